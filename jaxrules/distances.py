@@ -1,0 +1,58 @@
+"""Distances from a target rule c to a rule h, averaged over inputs.
+
+Each takes the two rules, m inputs `x` and optionally the inputs' probabilities `weights`, (m,),
+which need not sum to 1. Each is jitted and differentiable.
+"""
+
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrules import arrays
+from jaxrules.rules import Rule
+
+
+@jax.jit
+def kl_divergence(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
+    """The mean of sum_y c ln(c / h): the expected log loss of h less that of c.
+
+    >>> from jaxrules import Table
+    >>> round(float(kl_divergence(Table([[1.0, 0.0]]), Table([[0.5, 0.5]]), [0])), 4)
+    0.6931
+    """
+    c, _ = _both_probs(target, rule, x)
+    return arrays.average(arrays.times(c, target.log_probs(x) - rule.log_probs(x)).sum(-1), weights)
+
+
+@jax.jit
+def quadratic_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
+    """The mean of sum_y (c - h)^2: the expected quadratic loss of h less that of c."""
+    c, h = _both_probs(target, rule, x)
+    return arrays.average(arrays.square(c - h).sum(-1), weights)
+
+
+@jax.jit
+def hellinger_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
+    """The mean of sum_y (sqrt c - sqrt h)^2, in [0, 2]. No root is taken of the result."""
+    c, h = _both_probs(target, rule, x)
+    # Where either is zero the term is the other; the roots there would have no finite derivative.
+    inside = (c > 0) & (h > 0)
+    roots = jnp.sqrt(jnp.where(inside, c, 1)) - jnp.sqrt(jnp.where(inside, h, 1))
+    return arrays.average(jnp.where(inside, roots**2, c + h).sum(-1), weights)
+
+
+@jax.jit
+def variation_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
+    """The mean of sum_y |c - h|, in [0, 2]: twice the total variation."""
+    c, h = _both_probs(target, rule, x)
+    return arrays.average(jnp.abs(c - h).sum(-1), weights)
+
+
+def _both_probs(target: Rule, rule: Rule, x: Any) -> tuple[Array, Array]:
+    c, h = target.probs(x), rule.probs(x)
+    chex.assert_equal_shape([c, h])
+    return c, h

@@ -1,0 +1,77 @@
+"""One PAC trial: draw a sample, fit, and measure the true excess."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrules.experiments.task import MixtureTask
+from jaxrules.solvers import Solution, Solver, Status, solve
+
+
+class Trial(Solution):
+    """The solution on a sample, and how good it truly is.
+
+    `shift` is the whole shift, the solver's own included. `loss` and `gap` are on the sample and
+    over the rules shifted by that much: this is the gap that the sample-size theorem limits.
+
+    Attributes:
+      excess: the true distance of the learned rule, less that of the best unshifted mixture.
+    """
+
+    excess: Array
+
+
+@functools.partial(jax.jit, static_argnames=("loss", "history"))
+def run_trial(
+    task: MixtureTask,
+    key: Array,
+    sample_size: ArrayLike,
+    solver: Solver | None = None,
+    shift: ArrayLike = 0.0,
+    *,
+    loss: str = "log",
+    least_loss: ArrayLike | None = None,
+    max_steps: ArrayLike | None = None,
+    history: int | None = None,
+) -> Trial:
+    """Runs one trial, under `jit` and `vmap`, at a cost that does not grow with `sample_size`.
+
+    Args:
+      task: the truth and the rules.
+      key: the source of the sample.
+      sample_size: the number of examples. Above a million, enable float64: float32 draws then
+        have the wrong variance.
+      solver: by default `Newton()`.
+      shift: the epsilon-Bayesian shift of the rules. Descent adds its own, so give it 0.
+      loss: "log" for KL divergence, or "quadratic".
+      least_loss: the true loss of the best mixture, if known; by default it is solved for.
+      max_steps, history: as in `solve`.
+
+    >>> task = MixtureTask([1.0], [[0.3, 0.7]], [[[0.9, 0.1], [0.1, 0.9]]])
+    >>> bool(run_trial(task, jax.random.key(0), 100_000).excess < 1e-3)
+    True
+    """
+    population = task.population(loss)
+    dtype = population.outputs.dtype
+    shift = jnp.asarray(shift).astype(dtype)
+
+    # On a finite domain a sample is its table of counts.
+    size = jnp.asarray(sample_size).astype(float)
+    counts = jax.random.multinomial(key, size, population.sample_weight.astype(float))
+    sample = population.replace(sample_weight=counts).prepare()
+    solution = solve(
+        sample.shift(shift, task.num_labels), solver, max_steps=max_steps, history=history
+    )
+
+    shift += (1 - shift) * solution.shift
+    _, gap = sample.shift(shift, task.num_labels).certify(solution.weights)
+    if least_loss is None:
+        least_loss = solve(population).loss
+    true_loss = population.shift(shift, task.num_labels).loss(solution.weights)
+    excess = true_loss - jnp.asarray(least_loss).astype(dtype)
+    valid = solution.status != Status.INVALID.value
+    gap, excess = jnp.where(valid, gap, jnp.nan), jnp.where(valid, excess, jnp.nan)
+    return Trial(**vars(solution.replace(shift=shift, gap=gap)), excess=excess)

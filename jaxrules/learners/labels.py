@@ -1,0 +1,79 @@
+"""Labels of any type, as indices into the last axis of a table of probabilities."""
+
+import itertools
+import reprlib
+from collections.abc import Set
+from typing import Any
+
+import numpy as np
+
+from jaxrules import checks
+
+
+def read_classes(classes: Any) -> np.ndarray:
+    """The classes as an array, if they are distinct and come in an order."""
+    if isinstance(classes, Set | str):
+        raise ValueError(f"classes must list the labels in column order; got {classes!r}.")
+    classes = _vector("classes", classes)
+    if len(set(classes)) < len(classes):
+        raise ValueError(f"classes must be distinct; got {_show(classes)}.")
+    return classes.copy()
+
+
+def encode(
+    labels: Any, classes: np.ndarray | None, rows: int, num_labels: int, hint: str = ""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each label's index, and the classes. `hint` is added to errors about their number."""
+    labels = _vector("labels", labels)
+    if len(labels) != rows:
+        raise ValueError(
+            f"labels has {len(labels)} entries, but probs has {rows} rows. "
+            "Arrays are ordered (examples, rules, labels)."
+        )
+    if classes is not None:
+        if len(classes) != num_labels:
+            raise ValueError(
+                f"classes has {len(classes)} entries, but probs is for {num_labels} labels{hint}."
+            )
+        demand = f"must be among the classes {_show(classes)}"
+    else:
+        is_boolean = isinstance(labels[0], bool | np.bool_) and num_labels == 2
+        classes = np.arange(num_labels).astype(bool if is_boolean else int)
+        demand = (
+            f"must be Booleans or integers from 0 to {num_labels - 1}{hint}, "
+            "unless classes= lists the labels in column order"
+        )
+
+    if labels.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
+        order = classes.argsort()
+        index = order[np.searchsorted(classes[order], labels).clip(max=num_labels - 1)]
+        known = classes[index] == labels
+    else:
+        lookup = {label: position for position, label in enumerate(classes)}
+        try:
+            index = np.fromiter(map(lookup.get, labels, itertools.repeat(-1)), int, rows)
+        except TypeError as error:
+            raise ValueError(f"labels must hold one label per example: {error}.") from error
+        known = index >= 0
+    checks.require("labels", labels, known, demand)
+    return index, classes
+
+
+def _vector(name: str, values: Any) -> np.ndarray:
+    if isinstance(values, list | tuple):
+        # NumPy would turn [1, "a"] into strings, and tuples into a second axis.
+        kinds = set(map(type, values))
+        if len(kinds) > 1 or any(issubclass(kind, tuple) for kind in kinds):
+            return np.fromiter(values, object, len(values))
+    if np.ma.is_masked(values):
+        values = values.astype(object).filled(np.nan)
+    vector = np.asarray(values)
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        vector = vector[:, 0]
+    if vector.ndim != 1:
+        raise ValueError(f"{name} must be one-dimensional; got shape {vector.shape}.")
+    return vector
+
+
+def _show(classes: np.ndarray) -> str:
+    return reprlib.repr(classes.tolist())

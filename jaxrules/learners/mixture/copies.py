@@ -1,0 +1,26 @@
+"""Exact copies of a rule are interchangeable, so they share their weight equally."""
+
+import collections
+
+import numpy as np
+
+
+def share_equally(weights: np.ndarray, outputs: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Averages the weights within each set of rules whose outputs agree on all `counted` rows."""
+    rows = np.flatnonzero(counted)
+    groups = [list(range(len(weights)))]
+    # A few rows tell most rules apart, so the blocks start small.
+    start, size = 0, 4
+    while groups and start < len(rows):
+        block = outputs[rows[start : start + size]] + 0.0  # Minus zero becomes zero.
+        split = collections.defaultdict(list)
+        for number, group in enumerate(groups):
+            for rule in group:
+                split[number, block[:, rule].tobytes()].append(rule)
+        groups = [group for group in split.values() if len(group) > 1 and weights[group].any()]
+        start, size = start + size, min(4 * size, 4096)
+
+    shared = weights.copy()
+    for group in groups:
+        shared[group] = weights[group].mean()
+    return shared

@@ -1,0 +1,182 @@
+"""`fit_mixture`: certified mixture weights from users' data."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxrules import checks
+from jaxrules.learners import outputs
+from jaxrules.learners.mixture import copies, inputs
+from jaxrules.learners.mixture.inputs import Inputs
+from jaxrules.learners.mixture.result import MixtureFit
+from jaxrules.learners.warnings import ConvergenceWarning
+from jaxrules.losses import LOSSES
+from jaxrules.solvers import Descent, Problem, Solver, Status, solve
+from jaxrules.solvers.base import ExactSolver, uniform
+from jaxrules.solvers.descent import MAX_LIKELIHOOD
+from jaxrules.solvers.names import named_solver
+
+
+def fit_mixture(
+    probs: Any,
+    labels: Any = None,
+    *,
+    loss: str = "log",
+    log: bool = False,
+    classes: Any = None,
+    sample_weight: Any = None,
+    init: Any = None,
+    solver: Solver | str | None = None,
+    tol: float | None = None,
+    max_steps: int | None = None,
+    names: Any = None,
+) -> MixtureFit:
+    """Finds the convex combination of s rules with the least mean loss on m examples.
+
+    It computes in float64, whatever JAX's setting, and leaves its inputs unchanged.
+
+    Args:
+      probs: the rules' outputs, as an array, a list, a data frame or a mapping from rule names.
+        With `labels`: (m, s, K) class probabilities, or (m, s) holding P(label 1) for two labels.
+        Without: (m, s) likelihoods, any numbers that are not negative.
+      labels: (m,), the observed labels.
+      loss: "log", or with `labels` also "quadratic".
+      log: whether the likelihoods are given as natural logarithms.
+      classes: the labels in column order. Needed unless they are Booleans or the integers 0..K-1,
+        or the columns are named by class.
+      sample_weight: (m,), not negative.
+      init: weights to start from, in order or by name, or an earlier fit.
+      solver: a `Solver` or its name; by default "newton".
+      tol: how close to the least loss to come; by default 1e-10.
+      max_steps: by default, more than the solver should need.
+      names: the rules' names; by default the input's column names or keys.
+
+    Raises:
+      ValueError: for bad input, naming the argument, row and column.
+
+    Warns:
+      ConvergenceWarning: if the solver stopped early. The fit's gap still holds.
+
+    >>> fit = fit_mixture([[0.8, 0.2], [0.2, 0.8]], sample_weight=[6, 4])
+    >>> print(fit.weights.round(6), fit.gap < 1e-8)
+    [0.666667 0.333333] True
+    """
+    checks.untraced((probs, labels, sample_weight, init, solver, tol), "fit_mixture", "solve")
+    data = _read(probs, labels, loss, log, classes, sample_weight)
+    names = _read_names(names, data)
+    method = _choose_solver(solver, tol, data.classes)
+    init = None if init is None else _read_init(init, names)
+    max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
+    shares = data.problem.sample_weight
+    offset = 0.0 if data.log_scales is None else -float((shares * data.log_scales).sum())
+    # Descent's shift does not commute with a change of scale, so it gets the user's own numbers.
+    shifts = isinstance(method, Descent) and loss == "log"
+
+    with jax.enable_x64(True):
+        problem = jax.device_put(data.problem)
+        posed = _unscaled(data) if shifts else problem
+        solution = solve(posed, method, init=init, max_steps=max_steps)
+        solution, (own_losses, average_loss, gradient) = jax.device_get(
+            (solution, _diagnose(problem, solution.weights))
+        )
+
+    fit = MixtureFit(
+        weights=copies.share_equally(solution.weights, data.problem.outputs, shares > 0),
+        loss=float(solution.loss) + (0 if shifts else offset),
+        gap=float(solution.gap),
+        steps=int(solution.steps),
+        status=Status(int(solution.status)),
+        shift=float(solution.shift),
+        names=names,
+        classes=data.classes,
+        loss_name=loss,
+        own_losses=own_losses + offset if data.own_losses is None else data.own_losses,
+        average_loss=float(average_loss) + offset,
+        gradient=np.array(gradient),
+        columns=data.names,
+    )
+    if not fit.converged:
+        message = f"Not converged after {fit.steps} steps: the gap is {fit.gap:.2g}."
+        warnings.warn(f"{message} {fit.status.message}", ConvergenceWarning, stacklevel=2)
+    return fit
+
+
+def _read(
+    probs: Any, labels: Any, loss: str, log: bool, classes: Any, sample_weight: Any
+) -> Inputs:
+    checks.choice("loss", loss, LOSSES)
+    if labels is not None:
+        if log:
+            raise ValueError("log=True takes (examples, rules) log likelihoods, and no labels.")
+        return inputs.from_probs(probs, labels, classes, sample_weight, loss)
+    if loss == "quadratic":
+        raise ValueError("loss='quadratic' needs labels, and the probability of every label.")
+    if classes is not None:
+        raise ValueError("classes= needs labels.")
+    return inputs.from_likelihoods(probs, sample_weight, log)
+
+
+def _read_names(names: Any, data: Inputs) -> tuple[Any, ...]:
+    num_rules = data.problem.num_rules
+    if names is None:
+        return data.names or tuple(range(num_rules))
+    names = outputs.distinct("names", [names] if isinstance(names, str) else names)
+    if len(names) != num_rules:
+        raise ValueError(f"names has {len(names)} entries, but there are {num_rules} rules.")
+    return names
+
+
+def _read_init(init: Any, names: tuple[Any, ...]) -> np.ndarray:
+    numbered = tuple(range(len(names)))
+    if isinstance(init, MixtureFit):
+        init = init.weights if init.names == numbered or names == numbered else init.to_dict()
+    if hasattr(init, "keys") and (isinstance(init, Mapping) or tuple(init.keys()) != numbered):
+        by_name = dict(init)
+        if unknown := [name for name in by_name if name not in names]:
+            raise ValueError(f"init has a weight for {unknown[0]!r}, which is not a rule's name.")
+        init = [by_name.get(name, 0.0) for name in names]
+    return checks.shares("init", init, len(names), per="rule")
+
+
+def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
+    num_labels = None if classes is None else len(classes)
+    tol = None if tol is None else checks.number("tol", tol)
+    if solver is None or isinstance(solver, str):
+        solver = named_solver("newton" if solver is None else solver, tol, num_labels)
+    elif not isinstance(solver, Solver):
+        raise ValueError(f"solver must be a name or a solver, such as Newton(); got {solver!r}.")
+    elif tol is not None:
+        if not isinstance(solver, ExactSolver):
+            raise ValueError(f"tol does not apply to a built {type(solver).__name__}.")
+        solver = type(solver)(tol)
+
+    if isinstance(solver, Descent) and num_labels not in (None, solver.num_labels):
+        raise ValueError(
+            f"solver has num_labels={solver.num_labels}, but probs is for {num_labels} labels."
+        )
+    if isinstance(solver, ExactSolver):  # The default and a given number share a compilation.
+        return solver.replace(
+            tol=solver.tolerance(np.float64) if solver.tol is None else solver.tol
+        )
+    return solver
+
+
+def _unscaled(data: Inputs) -> Problem:
+    table = data.problem.outputs
+    if data.log_scales is not None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            table = table * np.exp(data.log_scales)[:, None]
+    valid = table <= MAX_LIKELIHOOD
+    checks.require("likelihoods", table, valid, "must be at most 1 for Descent", data.names)
+    return data.problem.replace(outputs=table)
+
+
+@jax.jit
+def _diagnose(problem: Problem, weights: Array) -> tuple[Array, Array, Array]:
+    """Each rule's own loss, the plain average's loss, and the gradient at `weights`."""
+    gradient = problem.gradient(problem.predict(weights))
+    return problem.own_losses(), problem.score(problem.predict(uniform(problem))), gradient

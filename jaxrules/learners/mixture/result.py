@@ -1,0 +1,161 @@
+"""What `fit_mixture` returns."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from jaxrules import checks, text
+from jaxrules.learners import outputs
+from jaxrules.rules import Column, Mixture, Rule
+from jaxrules.rules.shifted import shift_probs
+from jaxrules.solvers import Status
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class MixtureFit:
+    """Mixture weights with their certificate. It holds NumPy arrays, and none of the data.
+
+    Attributes:
+      weights: (s,), on the simplex.
+      loss: the mean loss of the mixture, shifted by `shift`.
+      gap: an upper bound on `loss` minus the least loss of any mixture of the given rules.
+      steps: the number of steps that the solver took.
+      status: why it stopped.
+      shift: the epsilon-Bayesian shift of the predictions; zero except after Descent.
+      names: the rules' names, or their numbers.
+      classes: the labels in column order; None for a fit to likelihoods.
+      loss_name: "log" or "quadratic".
+      own_losses: (s,), the loss of each rule alone.
+      average_loss: the loss of equal weights.
+      gradient: (s,), that of the unshifted loss at `weights`.
+      columns: the names that the input itself gave the rules, if any.
+    """
+
+    weights: np.ndarray
+    loss: float
+    gap: float
+    steps: int
+    status: Status
+    shift: float
+    names: tuple[Any, ...]
+    classes: np.ndarray | None
+    loss_name: str
+    own_losses: np.ndarray
+    average_loss: float
+    gradient: np.ndarray
+    columns: tuple[Any, ...] | None
+
+    @property
+    def converged(self) -> bool:
+        """Whether the solver's own stop test fired."""
+        return self.status is Status.CONVERGED
+
+    @property
+    def rule(self) -> Rule:
+        """The mixture as a traceable rule, whose input is the array of the rules' outputs."""
+        mixture = Mixture([Column(i) for i in range(len(self.weights))], self.weights)
+        return mixture.shift(self.shift) if self.shift else mixture
+
+    def to_dict(self) -> dict[Any, float]:
+        """The weights by name."""
+        return dict(zip(self.names, self.weights.tolist(), strict=True))
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        """The mixture's (m, K) probabilities, with columns in the order of `classes`.
+
+        `x` holds the rules' class probabilities, in any form that `fit_mixture` takes with labels.
+        Named rules are matched by name. A rule of weight zero is never read: it may hold NaN, or
+        be absent from named input.
+        """
+        checks.untraced(x, "predict_proba", "Rule.probs, as fit.rule.probs(x),")
+        used = np.flatnonzero(self.weights)
+        probs = self._read_used(x, used)
+        if self.classes is None and probs.ndim == 2:
+            raise ValueError(
+                "This fit saw no labels, so x must have shape (examples, rules, labels). "
+                "The mixture's likelihoods are likelihoods @ fit.weights."
+            )
+        num_labels = probs.shape[2] if probs.ndim == 3 else 2
+        if self.classes is not None and num_labels != len(self.classes):
+            raise ValueError(f"x is for {num_labels} labels, but the fit has {len(self.classes)}.")
+        mixed = np.einsum("ms...,s->m...", probs, self.weights[used])
+        if probs.ndim == 2:
+            mixed = outputs.per_label(np.minimum(mixed, 1)[:, None])[:, 0]
+        return shift_probs(mixed, self.shift, num_labels) if self.shift else mixed
+
+    def predict(self, x: Any) -> np.ndarray:
+        """The most probable label for each row of `x`; the first of them in a tie."""
+        index = self.predict_proba(x).argmax(1)
+        return index if self.classes is None else self.classes[index]
+
+    def summary(self) -> str:
+        """Each rule's weight and own loss, why a zero weight is zero, and what mixing gained."""
+        is_log = self.loss_name == "log"
+        # The rate at which the loss rises as weight moves to a rule from the whole mixture.
+        slopes = self.gradient - self.weights @ self.gradient
+        measure, values, level = ("ratio", -self.gradient, 1) if is_log else ("slope", slopes, 0)
+
+        def row(i: int) -> list[str]:
+            weight, value = self.weights[i], f"{round(values[i], 9) + 0.0:.7g}"
+            cells = [str(self.names[i]), f"{weight:.6f}", f"{self.own_losses[i]:.6f}", value, ""]
+            if weight == 0:
+                cells[1], cells[4] = "0", f"{measure} {value} against {level}: {_why(slopes[i])}"
+            elif weight < 1e-6:
+                cells[1] = f"{weight:.1e}"
+            return cells
+
+        best = int(self.own_losses.argmin())
+        lines = [
+            f"Mixture of {len(self.weights)} rules: {self.loss_name} loss {self.loss:.6f}, "
+            f"at most {self.gap:.1e} above the least possible.",
+            f"Converged in {self.steps} steps."
+            if self.converged
+            else f"Not converged after {self.steps} steps. {self.status.message}",
+            *([f"Predictions are shifted by {self.shift:g}."] if self.shift else []),
+            "",
+            text.table(
+                ["rule", "weight", "own loss", measure, "" if self.weights.all() else "why zero"],
+                map(row, range(len(self.weights))),
+                left=(0, 4),
+            ),
+            "",
+            f"Gain over the best single rule ({self.names[best]}): "
+            f"{self.own_losses[best] - self.loss:.6f}",
+            f"Gain over the plain average: {self.average_loss - self.loss:.6f}",
+        ]
+        return text.Report("\n".join(lines))
+
+    def __repr__(self) -> str:
+        weights = np.array2string(self.weights, precision=4, threshold=12, separator=", ")
+        return (
+            f"MixtureFit(weights={weights}, loss={self.loss:.6f}, gap={self.gap:.1e}, "
+            f"converged={self.converged})"
+        )
+
+    def _read_used(self, x: Any, used: np.ndarray) -> np.ndarray:
+        """The checked outputs of the rules numbered in `used`."""
+        present, numbered = outputs.rule_names("x", x), tuple(range(len(self.weights)))
+        known = [names for names in (self.columns, self.names) if names not in (None, numbered)]
+        if present is not None and (
+            present != numbered if known else set(present) == set(numbered)
+        ):
+            options = [[names[i] for i in used] for names in known or [numbered] if names]
+            keys = next((keys for keys in options if set(keys) <= set(present)), None)
+            if keys is None:
+                missing = next(key for key in options[0] if key not in present)
+                raise ValueError(f"x lacks the rule {missing!r}; it has {list(present)}.")
+            probs = outputs.read("x", outputs.select(x, keys), self.classes).values
+            return outputs.check_probs("x", probs, keys)
+
+        probs = outputs.read("x", x, self.classes).values
+        if probs.shape[1] != len(self.weights):
+            raise ValueError(f"x has {probs.shape[1]} rules, but the fit has {len(self.weights)}.")
+        probs = probs if len(used) == len(self.weights) else probs[:, used]
+        return outputs.check_probs("x", probs, used.tolist())
+
+
+def _why(slope: float) -> str:
+    if slope > 1e-9:
+        return "adding it raises the loss"
+    return "the others do all that it can" if slope > -1e-9 else "the solver stopped first"

@@ -1,0 +1,45 @@
+"""What every rule can do."""
+
+import abc
+from typing import Any, Self
+
+import jax
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrules import arrays
+from jaxrules.pytree import Pytree
+
+
+class Rule(Pytree, abc.ABC):
+    """A conditional distribution p(y|x) over the labels 0..K-1.
+
+    A subclass declares its leaves as fields and defines `probs`. It overrides `project` if its
+    leaves are constrained, and `trainable` if some are frozen.
+    """
+
+    @abc.abstractmethod
+    def probs(self, x: Any) -> Array:
+        """The probability of each label at each of m inputs, (m, K)."""
+
+    def log_probs(self, x: Any) -> Array:
+        """The logarithm of `probs`: minus infinity where a label is impossible."""
+        return arrays.log(self.probs(x))
+
+    def sample(self, key: Array, x: Any) -> Array:
+        """Draws one label for each input, (m,)."""
+        return jax.random.categorical(key, self.log_probs(x))
+
+    def shift(self, epsilon: ArrayLike) -> "Rule":
+        """The epsilon-Bayesian shift, (1 - epsilon) p + epsilon / K."""
+        from jaxrules.rules.shifted import Shifted  # Itself a Rule, so it cannot load first.
+
+        return Shifted(self, epsilon)
+
+    def project(self) -> Self:
+        """The nearest rule whose leaves lie on their simplices: call it after a gradient step."""
+        return self
+
+    def trainable(self) -> Self:
+        """A tree like this rule with True at each leaf that training may change."""
+        return jax.tree.map(lambda _: True, self)

@@ -1,0 +1,30 @@
+"""A rule whose outputs were computed elsewhere."""
+
+from typing import Any
+
+import chex
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrules import arrays
+from jaxrules.pytree import static
+from jaxrules.rules.base import Rule
+
+
+class Column(Rule):
+    """Reads one model's outputs from an input that holds those of all s models.
+
+    The input is (m, s, K), or (m, s) holding P(label 1) for two labels.
+
+    >>> Column(1).probs([[0.5, 0.25]]).tolist()
+    [[0.75, 0.25]]
+    """
+
+    index: int = static()
+
+    def probs(self, x: Any) -> Array:
+        x = arrays.as_float(x)
+        chex.assert_rank(x, {2, 3})
+        chex.assert_axis_dimension_gt(x, 1, self.index)
+        outputs = x[:, self.index]
+        return outputs if x.ndim == 3 else jnp.stack([1 - outputs, outputs], -1)

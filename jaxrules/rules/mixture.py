@@ -1,0 +1,64 @@
+"""Convex combinations of rules."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrules import arrays, simplex
+from jaxrules.rules.base import Rule
+
+
+def stack_probs(rules: Sequence[Rule], x: Any) -> Array:
+    """Every rule's probabilities side by side, (m, s, K)."""
+    outputs = [rule.probs(x) for rule in rules]
+    chex.assert_equal_shape(outputs)
+    return jnp.stack(outputs, -2)
+
+
+class Mixture(Rule):
+    """The rule sum_i weights[i] * rules[i], for rules of any classes, mixtures included.
+
+    A rule of weight zero has no effect, even where its outputs are NaN. Where they are finite,
+    the derivative in its weight is the true one, so training can bring the rule back.
+
+    >>> from jaxrules import Table
+    >>> Mixture([Table([[1.0, 0.0]]), Table([[0.0, 1.0]])], [0.25, 0.75]).probs([0]).tolist()
+    [[0.25, 0.75]]
+    """
+
+    rules: Sequence[Rule]
+    weights: Any
+
+    def __post_init__(self) -> None:
+        self._set(rules=tuple(self.rules), weights=arrays.as_leaf(self.weights))
+
+    def probs(self, x: Any) -> Array:
+        weights = jnp.asarray(self.weights)
+        chex.assert_shape(weights, (len(self.rules),))
+        rules = [_insulate(rule, weights[i] == 0, x) for i, rule in enumerate(self.rules)]
+        outputs = stack_probs(rules, x)
+        weights = jnp.broadcast_to(weights.astype(outputs.dtype)[:, None], outputs.shape)
+        return arrays.times(weights, outputs).sum(-2)
+
+    def project(self) -> Self:
+        rules = tuple(rule.project() for rule in self.rules)
+        return self.replace(rules=rules, weights=simplex.project(self.weights))
+
+    def trainable(self) -> Self:
+        return self.replace(rules=jax.tree.map(lambda _: False, self.rules), weights=True)
+
+
+def _insulate(rule: Rule, unused: Array, x: Any) -> Rule:
+    """Keeps the NaN of an unused rule out of the gradient in that rule's own leaves."""
+    broken = unused & ~jnp.isfinite(rule.probs(x)).all()
+
+    def guard(leaf: Any) -> Any:
+        if not (isinstance(leaf, jax.core.Tracer) and jnp.issubdtype(leaf.dtype, jnp.floating)):
+            return leaf
+        return jnp.where(broken, jax.lax.stop_gradient(leaf), leaf)
+
+    return jax.tree.map(guard, rule)

@@ -1,0 +1,33 @@
+"""A rule on a finite domain."""
+
+from typing import Any, Self
+
+import chex
+from jax import Array
+
+from jaxrules import arrays, simplex
+from jaxrules.rules.base import Rule
+
+
+class Table(Rule):
+    """Lists p(y|x) for the points x = 0..n-1. Any other point gives NaN.
+
+    Args:
+      probs: (n, K), one distribution per row. Kept as the leaf `table`.
+
+    >>> Table([[0.75, 0.25], [0.5, 0.5]]).probs([1, 0]).tolist()
+    [[0.5, 0.5], [0.75, 0.25]]
+    """
+
+    table: Array
+
+    def __init__(self, probs: Any) -> None:
+        self._set(table=arrays.as_leaf(probs))
+
+    def probs(self, x: Any) -> Array:
+        table = arrays.as_float(self.table)
+        chex.assert_rank(table, 2)
+        return table.at[arrays.as_index(x)].get(mode="fill", wrap_negative_indices=False)
+
+    def project(self) -> Self:
+        return self.replace(table=simplex.project(self.table))

@@ -1,0 +1,58 @@
+"""Projections and rounding on the probability simplex."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrules.arrays import as_float
+
+
+def project(values: ArrayLike, floor: ArrayLike = 0.0) -> Array:
+    """The nearest point, along the last axis, that sums to 1 and has no entry below `floor`.
+
+    Minus infinity masks an entry; a NaN spoils its row.
+
+    >>> project(jnp.array([1.0, 0.5, -1.0])).tolist()
+    [0.75, 0.25, 0.0]
+    """
+    values = as_float(values)
+    # Near zero the leading entries keep their digits, however large the input.
+    values = values - jax.lax.stop_gradient(values.max(-1, keepdims=True))
+    mass = 1 - values.shape[-1] * floor
+    return _level_off(values, mass, bounded=jnp.ones(values.shape, bool)) + floor
+
+
+def project_direction(direction: Array, at_boundary: Array) -> Array:
+    """The nearest direction that sums to 0 and lowers no entry marked `at_boundary`."""
+    return _level_off(direction, 0.0, bounded=at_boundary)
+
+
+def round_to_powers(weights: Array, base: ArrayLike) -> Array:
+    """Rounds each weight to the nearest power of `base` in (0, 1), then renormalises.
+
+    Nearest is meant on the log scale, so no weight shrinks by more than the factor `base`.
+    """
+    rounded = base ** jnp.round(jnp.log(weights) / jnp.log(base))
+    return rounded / rounded.sum(-1, keepdims=True)
+
+
+def _level_off(values: Array, total: ArrayLike, bounded: Array) -> Array:
+    """`values - level`, held at zero where `bounded`, at the level that makes the sum `total`."""
+
+    def above_level(values: Array, kept: Array) -> Array:
+        count = kept.sum(-1, keepdims=True, dtype=values.dtype)
+        return values - (jnp.where(kept, values, 0).sum(-1, keepdims=True) - total) / count
+
+    # Michelot's method: each pass raises the level and drops what falls below it.
+    fixed = jax.lax.stop_gradient(values)
+
+    def drop(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        kept, _ = carry
+        dropped = kept & droppable & (above_level(fixed, kept) < 0)
+        return kept & ~dropped, dropped.any()
+
+    # Rounding can lift the level over every entry, so the largest always stays.
+    droppable = bounded & (fixed < fixed.max(-1, keepdims=True))
+    kept, _ = jax.lax.while_loop(lambda carry: carry[1], drop, (fixed != -jnp.inf, jnp.array(True)))
+    return jnp.where(kept, above_level(values, kept), 0)

@@ -1,0 +1,127 @@
+"""The one loop that runs every solver."""
+
+import functools
+from typing import Any, NamedTuple, NoReturn
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrules import arrays, checks
+from jaxrules.solvers.base import Solver, State, uniform
+from jaxrules.solvers.history import History
+from jaxrules.solvers.newton import Newton
+from jaxrules.solvers.problems import Problem
+from jaxrules.solvers.solution import Solution, Status
+
+
+class _Run(NamedTuple):
+    state: State
+    steps: Array
+    status: Array
+
+
+@functools.partial(jax.jit, static_argnames="history")
+def solve(
+    problem: Problem,
+    solver: Solver | None = None,
+    *,
+    init: ArrayLike | None = None,
+    max_steps: ArrayLike | None = None,
+    history: int | None = None,
+) -> Solution:
+    """Finds the mixture weights of least loss, in the problem's dtype, under `jit` and `vmap`.
+
+    Bad values never raise: they show in the solution's status.
+
+    Args:
+      problem: a `LogProblem` or a `QuadraticProblem`.
+      solver: by default `Newton()`.
+      init: (s,) weights to start from, not negative; they are scaled to sum to 1.
+      max_steps: by default, more than the solver should need.
+      history: how many steps to record, if any.
+
+    >>> from jaxrules import LogProblem
+    >>> solution = solve(LogProblem([[0.8, 0.2], [0.2, 0.8]], sample_weight=[6, 4]))
+    >>> print(f"{solution.weights[0]:.3f}", solution.converged)
+    0.667 True
+    """
+    problem, solver, init = _refuse_derivatives((problem, solver or Newton(), init))
+    problem = problem.prepare()
+    slots = 0 if history is None else checks.count("history", history, least=0)
+    if init is not None:
+        init = arrays.shares(init, like=uniform(problem))
+    # TF32 products, a GPU's default, would spoil the gap.
+    with jax.default_matmul_precision("highest"):
+        return _solve(problem, solver, init, max_steps, slots)
+
+
+def _solve(
+    problem: Problem, solver: Solver, init: Array | None, max_steps: ArrayLike | None, slots: int
+) -> Solution:
+    objective = solver.objective(problem)
+    cap = jnp.asarray(solver.default_max_steps(problem) if max_steps is None else max_steps)
+    chex.assert_rank(cap, 0)
+    cap = cap.astype(int)  # Saturates, so an infinite cap is the largest integer.
+
+    def judge(state: State, steps: Array) -> _Run:
+        verdicts = {
+            Status.MAX_STEPS: steps >= cap,
+            Status.STALLED: state.stalled,
+            Status.CONVERGED: solver.has_converged(state),
+            Status.INVALID: ~jnp.isfinite(state.gradient).all(),
+        }
+        status = jnp.int32(Status.RUNNING.value)
+        for verdict, applies in verdicts.items():  # Later verdicts overrule earlier ones.
+            status = jnp.where(applies, verdict.value, status)
+        return _Run(state, steps, status)
+
+    def advance(run: _Run, until: Array) -> _Run:
+        return jax.lax.while_loop(
+            lambda run: (run.status == Status.RUNNING.value) & (run.steps < until),
+            lambda run: judge(solver.step(objective, run.state), run.steps + 1),
+            run,
+        )
+
+    # Recording happens between stretches of steps, so that the steps themselves pay nothing.
+    def advance_and_record(carry: tuple[_Run, History]) -> tuple[_Run, History]:
+        run, record = carry
+        run = advance(run, jnp.where(record.valid[0], run.steps + record.stride(), 0))
+        loss, gap = solver.certify(problem, run.state.weights)
+        slope = solver.slope(run.state)
+        entry = History(run.steps, loss, gap, slope, run.state.weights, jnp.array(True))
+        return run, record.append(entry)
+
+    run, record = judge(solver.init(objective, init), jnp.zeros((), int)), None
+    if slots:
+        run, record = jax.lax.while_loop(
+            lambda carry: (carry[0].status == Status.RUNNING.value) | ~carry[1].valid[0],
+            advance_and_record,
+            (run, History.empty(slots, run.state.weights)),
+        )
+    else:
+        run = advance(run, cap)
+
+    # The certificate comes from the data and the returned weights, never from a solver's state.
+    weights = solver.output(run.state)
+    loss, gap = solver.certify(problem, weights)
+    status = jnp.where(jnp.isfinite(loss), run.status, Status.INVALID.value)
+    gap = jnp.where(status == Status.INVALID.value, jnp.nan, gap)
+    shift = jnp.asarray(solver.shift).astype(loss.dtype)
+    return Solution(weights, loss, gap, run.steps, status, shift, record)
+
+
+@jax.custom_jvp
+def _refuse_derivatives(inputs: Any) -> Any:
+    """Forward mode would differentiate the steps taken, and return plausible wrong numbers."""
+    return inputs
+
+
+@_refuse_derivatives.defjvp
+def _(primals: Any, tangents: Any) -> NoReturn:
+    raise TypeError(
+        "solve is not differentiable. Pass its inputs through jax.lax.stop_gradient; the "
+        "derivative of the least loss is then that of problem.loss(solution.weights)."
+    )

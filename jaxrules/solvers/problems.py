@@ -1,0 +1,198 @@
+"""The two problems: the mixture weights of least mean log loss, or least mean quadratic loss."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any, Self
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrules import arrays, losses
+from jaxrules.pytree import Pytree
+from jaxrules.rules import Rule
+from jaxrules.rules.mixture import stack_probs
+from jaxrules.rules.shifted import shift_probs
+
+
+class Problem(Pytree, abc.ABC):
+    """A convex loss of mixture weights: `score(predict(weights))`, where `predict` is linear.
+
+    Every leaf has one row per example. The first, `outputs`, has one column per rule.
+    """
+
+    outputs: Any
+    sample_weight: Any
+
+    @property
+    def num_rules(self) -> int:
+        return self.outputs.shape[1]
+
+    @abc.abstractmethod
+    def prepare(self) -> Self:
+        """Checks shapes, and returns JAX leaves of one dtype with sample weights that sum to 1."""
+
+    @abc.abstractmethod
+    def predict(self, weights: Array) -> Array:
+        """The mixture's outputs on every example."""
+
+    @abc.abstractmethod
+    def score(self, predictions: Array) -> Array:
+        """The mean loss of such outputs."""
+
+    @abc.abstractmethod
+    def gap(self, weights: Array, gradient: Array) -> Array:
+        """An upper bound on the loss at `weights` minus the least loss on the simplex."""
+
+    @abc.abstractmethod
+    def curvature_factor(self, predictions: Array) -> Array:
+        """Z, (rows, s), such that Z'Z is the Hessian along directions that sum to zero.
+
+        It holds each rule's difference from the mixture, so that rules which nearly agree lose no
+        digits to their common part. The sample weights are taken as they are, not rescaled.
+        """
+
+    def safe_length(self, predictions: Array, goal: Array) -> Array:
+        """How much of the way to `goal`, at most 1, a quadratic model of the loss is of use."""
+        return jnp.ones((), predictions.dtype)
+
+    def loss(self, weights: ArrayLike) -> Array:
+        """The mean loss of the mixture with these weights."""
+        problem = self.prepare()
+        return problem.score(problem.predict(jnp.asarray(weights).astype(problem.outputs.dtype)))
+
+    def own_losses(self) -> Array:
+        """The loss of each rule alone, (s,)."""
+        return jax.vmap(self.score, in_axes=1)(self.outputs)
+
+    def gradient(self, predictions: Array) -> Array:
+        """The gradient of the loss, at the weights that give `predictions`."""
+        weights = jax.ShapeDtypeStruct((self.num_rules,), predictions.dtype)
+        (gradient,) = jax.linear_transpose(self.predict, weights)(jax.grad(self.score)(predictions))
+        return gradient
+
+    def certify(self, weights: Array) -> tuple[Array, Array]:
+        """The loss and the gap at `weights`."""
+        predictions = self.predict(weights)
+        return self.score(predictions), self.gap(weights, self.gradient(predictions))
+
+    def shift(self, epsilon: ArrayLike, num_labels: int) -> Self:
+        """The same problem over the epsilon-Bayesian shifts of the rules."""
+        outputs = arrays.as_float(self.outputs)
+        epsilon = jnp.asarray(epsilon).astype(outputs.dtype)
+        return self.replace(outputs=shift_probs(outputs, epsilon, num_labels))
+
+
+class LogProblem(Problem):
+    """Minimise the mean of -ln(likelihoods @ weights).
+
+    With r_i the mean of likelihoods[:, i] / (likelihoods @ weights), the gap is ln max_i r_i.
+
+    Args:
+      likelihoods: (m, s), each rule's probability or density of the seen label.
+      sample_weight: (m,), not negative. A row of weight zero may be all zero.
+
+    >>> round(float(LogProblem([[0.75, 0.25]]).loss([0.5, 0.5])), 4)
+    0.6931
+    """
+
+    def __init__(self, likelihoods: Any, sample_weight: Any = None) -> None:
+        self._set(outputs=arrays.as_leaf(likelihoods), sample_weight=arrays.as_leaf(sample_weight))
+
+    @classmethod
+    def from_rules(cls, rules: Sequence[Rule], x: Any, y: Any, sample_weight: Any = None) -> Self:
+        """The problem of mixing `rules` on the examples (x, y)."""
+        probs = stack_probs(rules, x)
+        chex.assert_shape(jnp.asarray(y), probs.shape[:1])
+        return cls(arrays.pick(probs, y), sample_weight)
+
+    @property
+    def likelihoods(self) -> Any:
+        return self.outputs
+
+    def prepare(self) -> Self:
+        likelihoods = arrays.as_float(self.outputs)
+        chex.assert_rank(likelihoods, 2)
+        shares = arrays.shares(self.sample_weight, like=likelihoods[:, 0])
+        return self.replace(outputs=likelihoods, sample_weight=shares)
+
+    def predict(self, weights: Array) -> Array:
+        return jnp.matmul(self.outputs, weights, precision="highest")
+
+    def score(self, predictions: Array) -> Array:
+        return -(self.sample_weight * jnp.log(self._guard(predictions))).sum()
+
+    def gap(self, weights: Array, gradient: Array) -> Array:
+        # The weighted mean of r is exactly 1, so what it misses by is rounding: the gap pays for
+        # whatever exceeds the last few digits.
+        mean_ratio = -(weights * gradient).sum()
+        rounding = jnp.abs(jnp.log(mean_ratio)) - 16 * jnp.finfo(weights.dtype).eps
+        return jnp.maximum(jnp.log(-gradient.min() / mean_ratio), 0) + jnp.maximum(rounding, 0)
+
+    def curvature_factor(self, predictions: Array) -> Array:
+        root = jnp.sqrt(self.sample_weight)
+        return self.outputs * (root / self._guard(predictions))[:, None] - root[:, None]
+
+    def safe_length(self, predictions: Array, goal: Array) -> Array:
+        # A parabola knows nothing of the pole at zero, and Newton's method climbs back from it
+        # only by doubling. So no example may lose over 90% of its likelihood in one step.
+        shrinkage = jnp.where(self.sample_weight > 0, 1 - goal / predictions, 0).max()
+        return 0.9 / jnp.maximum(shrinkage, 0.9)
+
+    def _guard(self, predictions: Array) -> Array:
+        """Keeps rows of weight zero from turning a sum or a derivative into NaN."""
+        return jnp.where((self.sample_weight == 0) & (predictions == 0), 1, predictions)
+
+
+class QuadraticProblem(Problem):
+    """Minimise the mean quadratic loss of the mixture.
+
+    With g the gradient, the gap is g @ weights - min_i g_i.
+
+    Args:
+      probs: (m, s, K), each rule's probability of each label.
+      labels: (m,), in 0..K-1.
+      sample_weight: (m,), not negative.
+
+    >>> float(QuadraticProblem([[[1.0, 0.0], [0.0, 1.0]]], [0]).loss([0.5, 0.5]))
+    0.5
+    """
+
+    labels: Any
+
+    def __init__(self, probs: Any, labels: Any, sample_weight: Any = None) -> None:
+        probs, labels, sample_weight = map(arrays.as_leaf, (probs, labels, sample_weight))
+        self._set(outputs=probs, labels=labels, sample_weight=sample_weight)
+
+    @classmethod
+    def from_rules(cls, rules: Sequence[Rule], x: Any, y: Any, sample_weight: Any = None) -> Self:
+        """The problem of mixing `rules` on the examples (x, y)."""
+        return cls(stack_probs(rules, x), y, sample_weight)
+
+    @property
+    def probs(self) -> Any:
+        return self.outputs
+
+    def prepare(self) -> Self:
+        probs, labels = arrays.as_float(self.outputs), arrays.as_index(self.labels)
+        chex.assert_rank(probs, 3)
+        chex.assert_shape(labels, probs.shape[:1])
+        shares = arrays.shares(self.sample_weight, like=probs[:, 0, 0])
+        return self.replace(outputs=probs, labels=labels, sample_weight=shares)
+
+    def predict(self, weights: Array) -> Array:
+        return jnp.einsum("msk,s->mk", self.outputs, weights, precision="highest")
+
+    def score(self, predictions: Array) -> Array:
+        errors = losses.squared_errors(predictions, self.labels)
+        return arrays.times(self.sample_weight, errors).sum()
+
+    def gap(self, weights: Array, gradient: Array) -> Array:
+        return (weights * (gradient - gradient.min())).sum()
+
+    def curvature_factor(self, predictions: Array) -> Array:
+        root = jnp.sqrt(2 * self.sample_weight)[:, None, None]
+        differences = root * (self.outputs - predictions[:, None])
+        return differences.swapaxes(1, 2).reshape(-1, self.num_rules)

@@ -1,0 +1,63 @@
+"""What `solve` returns."""
+
+import enum
+
+from jax import Array
+
+from jaxrules.pytree import Pytree
+from jaxrules.solvers.history import History
+
+
+class Status(enum.IntEnum):
+    """Why a solver stopped. `RUNNING` occurs only inside the loop."""
+
+    RUNNING = -1
+    CONVERGED = 0
+    MAX_STEPS = 1
+    STALLED = 2
+    INVALID = 3
+
+    @property
+    def message(self) -> str:
+        """What happened, and what to try next."""
+        return _MESSAGES[self]
+
+
+_MESSAGES = {
+    Status.RUNNING: "The solver has not stopped.",
+    Status.CONVERGED: "The solver's stop test fired.",
+    Status.MAX_STEPS: "The solver reached its step cap. Raise max_steps.",
+    Status.STALLED: "Rounding swallowed the solver's steps. Use float64, or ask for less accuracy.",
+    Status.INVALID: (
+        "The loss or its gradient is not finite, or an input is out of range. Look for NaN, "
+        "negative values, bad labels, and examples that every rule calls impossible."
+    ),
+}
+
+
+class Solution(Pytree):
+    """Mixture weights with a verdict. Under `vmap` each field gains a leading axis.
+
+    Attributes:
+      weights: (s,), on the simplex unless the status is `INVALID`.
+      loss: the mean loss of the mixture, shifted by `shift`.
+      gap: an upper bound on `loss` minus the least loss of any mixture of the unshifted rules.
+        It holds whether or not the solver converged, and is NaN if the status is `INVALID`.
+      steps: the number of steps taken.
+      status: the integer value of a `Status`.
+      shift: the epsilon-Bayesian shift to predict with; zero except for `Descent`.
+      history: the recorded steps, if `solve` was asked for them.
+    """
+
+    weights: Array
+    loss: Array
+    gap: Array
+    steps: Array
+    status: Array
+    shift: Array
+    history: History | None
+
+    @property
+    def converged(self) -> Array:
+        """Whether the solver's own stop test fired."""
+        return self.status == Status.CONVERGED.value
