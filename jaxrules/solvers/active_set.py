@@ -34,6 +34,7 @@ class Face(NamedTuple):
     point: Array
     gradient: Array
     free: Array
+    damping: Array
     least_value: Array
     least_spread: Array
     stuck: Array
@@ -54,7 +55,8 @@ def max_pivots(size: int) -> int:
 def start(model: Model, point: Array) -> Face:
     _, gradient = model.at(point)
     never = jnp.full((), jnp.inf, point.dtype)
-    return Face(point, gradient, _release(point, gradient), never, never, jnp.array(False))
+    damping = jnp.full_like(never, (8 + len(point)) * jnp.finfo(point.dtype).eps)
+    return Face(point, gradient, _release(point, gradient), damping, never, never, jnp.array(False))
 
 
 def pivot(model: Model, face: Face) -> Face:
@@ -86,7 +88,11 @@ def pivot(model: Model, face: Face) -> Face:
     width = jnp.where(arrived, spread(point, gradient), jnp.inf)
     stuck = arrived & ~((value < face.least_value) | (width < face.least_spread))
     least = jnp.minimum(value, face.least_value), jnp.minimum(width, face.least_spread)
-    return Face(point, gradient, free, *least, stuck)
+    moved = Face(point, gradient, free, face.damping, *least, stuck)
+
+    # Rounding can leave a singular Hessian more indefinite than the damping covers.
+    retry = face._replace(damping=16 * face.damping, stuck=face.damping > 1)
+    return jax.tree.map(lambda a, b: jnp.where(jnp.isfinite(direction).all(), a, b), moved, retry)
 
 
 def minimise(model: Model, point: Array, tol: ArrayLike) -> Array:
@@ -112,16 +118,15 @@ def _release(point: Array, gradient: Array) -> Array:
 
 def _direction(hessian: Array, face: Face) -> Array:
     """Newton's direction on the face. The largest coordinate absorbs what the others move."""
-    size = len(face.point)
     anchor = face.point.argmax()
-    is_anchor = jnp.arange(size) == anchor
+    is_anchor = jnp.arange(len(face.point)) == anchor
     moving = face.free & ~is_anchor
     cross = hessian[anchor] - hessian[anchor, anchor] / 2
     reduced = hessian - cross[:, None] - cross[None, :]
     # A ridge at the level of rounding makes singular faces solvable. It damps the direction
     # only: the gradient stays the true one, so the next pivot removes the bias.
     eps = jnp.finfo(hessian.dtype).eps
-    ridge = (8 + size) * eps * (hessian.diagonal() + hessian[anchor, anchor] + eps)
+    ridge = face.damping * (hessian.diagonal() + hessian[anchor, anchor] + eps)
     matrix = jnp.where(moving[:, None] & moving[None, :], reduced, 0)
     matrix += jnp.diag(jnp.where(moving, ridge, 1))
     descent = jnp.where(moving, face.gradient[anchor] - face.gradient, 0)

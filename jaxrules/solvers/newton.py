@@ -8,7 +8,7 @@ from jaxrules.solvers import active_set, curvature
 from jaxrules.solvers.base import ExactSolver, State, uniform
 from jaxrules.solvers.problems import Problem
 
-_SAMPLED_ROWS_PER_RULE = 1024
+_SAMPLED_ROWS_PER_RULE = 2048
 _IDLE_STEPS = 8
 
 
@@ -75,8 +75,9 @@ class Newton(ExactSolver[NewtonState]):
         progressed = (loss < state.least_loss) | (gap < state.least_gap)
         idle_steps = jnp.where(progressed, 0, state.idle_steps + 1)
         # A sample of rows gives a good Hessian unless a few rows matter greatly. Slow progress
-        # shows that, and the sample grows.
-        blocks = jnp.where(gap > state.gap / 3, 4 * state.blocks, state.blocks)
+        # after the first step shows that, and the sample grows.
+        slow = (gap > state.gap / 3) & state.goal.any()
+        blocks = jnp.where(slow, 4 * state.blocks, state.blocks)
         return NewtonState(
             weights=weights,
             gradient=gradient,
@@ -117,7 +118,7 @@ def _minimise_model(problem: Problem, state: NewtonState, tol: Array) -> Array:
     heaviest, index = jax.lax.top_k(state.weights, support)
     promise = (-gradient).at[index].add(jnp.where(heaviest > 0, jnp.inf, 0))
     _, chosen = jax.lax.top_k(promise, 2 * support)
-    narrow = problem.replace(outputs=problem.outputs[:, chosen])
+    narrow = problem.replace(outputs=problem.outputs[..., chosen])
     hessian = curvature.hessian(narrow, state.predictions, state.blocks)
     # While other rules hold weight, the present mixture competes as one more rule. The model is
     # centred on it, so its entries are zero. Once they hold none, a poor gradient bars it.

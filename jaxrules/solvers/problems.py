@@ -20,7 +20,8 @@ from jaxrules.rules.shifted import shift_probs
 class Problem(Pytree, abc.ABC):
     """A convex loss of mixture weights: `score(predict(weights))`, where `predict` is linear.
 
-    Every leaf has one row per example. The first, `outputs`, has one column per rule.
+    Every leaf has one row per example. `outputs` has the rules on its last axis, which makes
+    `predict` a matrix-vector product under either loss.
     """
 
     outputs: Any
@@ -28,19 +29,19 @@ class Problem(Pytree, abc.ABC):
 
     @property
     def num_rules(self) -> int:
-        return self.outputs.shape[1]
+        return self.outputs.shape[-1]
 
     @abc.abstractmethod
     def prepare(self) -> Self:
         """Checks shapes, and returns JAX leaves of one dtype with sample weights that sum to 1."""
 
     @abc.abstractmethod
-    def predict(self, weights: Array) -> Array:
-        """The mixture's outputs on every example."""
-
-    @abc.abstractmethod
     def score(self, predictions: Array) -> Array:
         """The mean loss of such outputs."""
+
+    @abc.abstractmethod
+    def own_losses(self) -> Array:
+        """The loss of each rule alone, (s,): `score` of every column, in one pass."""
 
     @abc.abstractmethod
     def gap(self, weights: Array, gradient: Array) -> Array:
@@ -58,20 +59,21 @@ class Problem(Pytree, abc.ABC):
         """How much of the way to `goal`, at most 1, a quadratic model of the loss is of use."""
         return jnp.ones((), predictions.dtype)
 
+    def predict(self, weights: Array) -> Array:
+        """The mixture's outputs on every example."""
+        return jnp.matmul(self.outputs, weights, precision="highest")
+
     def loss(self, weights: ArrayLike) -> Array:
         """The mean loss of the mixture with these weights."""
         problem = self.prepare()
         return problem.score(problem.predict(jnp.asarray(weights).astype(problem.outputs.dtype)))
 
-    def own_losses(self) -> Array:
-        """The loss of each rule alone, (s,)."""
-        return jax.vmap(self.score, in_axes=1)(self.outputs)
-
     def gradient(self, predictions: Array) -> Array:
         """The gradient of the loss, at the weights that give `predictions`."""
-        weights = jax.ShapeDtypeStruct((self.num_rules,), predictions.dtype)
-        (gradient,) = jax.linear_transpose(self.predict, weights)(jax.grad(self.score)(predictions))
-        return gradient
+        terms = self.outputs * jax.grad(self.score)(predictions)[..., None]
+        # XLA adds a sum up as a tree, but a matrix product row by row, which in float32 keeps only
+        # three or four digits of a million rows.
+        return terms.sum(tuple(range(predictions.ndim)))
 
     def certify(self, weights: Array) -> tuple[Array, Array]:
         """The loss and the gap at `weights`."""
@@ -118,11 +120,12 @@ class LogProblem(Problem):
         shares = arrays.shares(self.sample_weight, like=likelihoods[:, 0])
         return self.replace(outputs=likelihoods, sample_weight=shares)
 
-    def predict(self, weights: Array) -> Array:
-        return jnp.matmul(self.outputs, weights, precision="highest")
-
     def score(self, predictions: Array) -> Array:
         return -(self.sample_weight * jnp.log(self._guard(predictions))).sum()
+
+    def own_losses(self) -> Array:
+        uncounted = (self.sample_weight == 0).astype(self.outputs.dtype)[:, None]
+        return -(self.sample_weight[:, None] * jnp.log(self.outputs + uncounted)).sum(0)
 
     def gap(self, weights: Array, gradient: Array) -> Array:
         # The weighted mean of r is exactly 1, so what it misses by is rounding: the gap pays for
@@ -164,7 +167,7 @@ class QuadraticProblem(Problem):
 
     def __init__(self, probs: Any, labels: Any, sample_weight: Any = None) -> None:
         probs, labels, sample_weight = map(arrays.as_leaf, (probs, labels, sample_weight))
-        self._set(outputs=probs, labels=labels, sample_weight=sample_weight)
+        self._set(outputs=probs.swapaxes(-1, -2), labels=labels, sample_weight=sample_weight)
 
     @classmethod
     def from_rules(cls, rules: Sequence[Rule], x: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -173,7 +176,7 @@ class QuadraticProblem(Problem):
 
     @property
     def probs(self) -> Any:
-        return self.outputs
+        return self.outputs.swapaxes(-1, -2)
 
     def prepare(self) -> Self:
         probs, labels = arrays.as_float(self.outputs), arrays.as_index(self.labels)
@@ -182,17 +185,18 @@ class QuadraticProblem(Problem):
         shares = arrays.shares(self.sample_weight, like=probs[:, 0, 0])
         return self.replace(outputs=probs, labels=labels, sample_weight=shares)
 
-    def predict(self, weights: Array) -> Array:
-        return jnp.einsum("msk,s->mk", self.outputs, weights, precision="highest")
-
     def score(self, predictions: Array) -> Array:
         errors = losses.squared_errors(predictions, self.labels)
         return arrays.times(self.sample_weight, errors).sum()
+
+    def own_losses(self) -> Array:
+        seen = jax.nn.one_hot(self.labels, self.outputs.shape[1], dtype=self.outputs.dtype)
+        errors = self.outputs - seen[..., None]
+        return (self.sample_weight[:, None, None] * errors**2).sum((0, 1))
 
     def gap(self, weights: Array, gradient: Array) -> Array:
         return (weights * (gradient - gradient.min())).sum()
 
     def curvature_factor(self, predictions: Array) -> Array:
         root = jnp.sqrt(2 * self.sample_weight)[:, None, None]
-        differences = root * (self.outputs - predictions[:, None])
-        return differences.swapaxes(1, 2).reshape(-1, self.num_rules)
+        return (root * (self.outputs - predictions[..., None])).reshape(-1, self.num_rules)

@@ -16,7 +16,7 @@ def share_equally(weights: np.ndarray, outputs: np.ndarray, counted: np.ndarray)
         split = collections.defaultdict(list)
         for number, group in enumerate(groups):
             for rule in group:
-                split[number, block[:, rule].tobytes()].append(rule)
+                split[number, block[..., rule].tobytes()].append(rule)
         groups = [group for group in split.values() if len(group) > 1 and weights[group].any()]
         start, size = start + size, min(4 * size, 4096)
 

@@ -30,7 +30,8 @@ def from_probs(probs: Any, labels: Any, classes: Any, sample_weight: Any, loss: 
     probs, labels = examples.probs, examples.labels
     shares = outputs.example_shares(sample_weight, len(probs))
     if loss == "quadratic":
-        problem = QuadraticProblem(_aligned(outputs.per_label(probs)), labels, shares)
+        problem = QuadraticProblem(outputs.per_label(probs), labels, shares)
+        problem = problem.replace(outputs=_aligned(problem.outputs))
         return Inputs(problem, examples.names, examples.classes)
     if probs.ndim == 3:
         likelihoods = probs[np.arange(len(probs)), :, labels]
