@@ -98,7 +98,7 @@ def non_negative(name: str, values: np.ndarray, columns: Names = None) -> np.nda
     # Two quick passes clear good input; only bad input pays for a mask.
     if not (values.min(initial=0) >= 0 and np.isfinite(sums).all()):
         valid = np.isfinite(values) & (values >= 0)
-        require(name, values, valid, "must be finite and not negative (NaN is missing)", columns)
+        require(name, values, valid, "must be finite and not negative", columns)
     return sums
 
 

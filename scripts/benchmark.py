@@ -3,7 +3,6 @@
 import argparse
 import statistics
 import time
-from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -15,52 +14,53 @@ from jaxrules import text
 
 HEADER = [
     *("workload", "shape", "first call", "warm", "gap"),
-    *("SLSQP", "its excess", "SLSQP/warm", "SLSQP/first"),
+    *("SLSQP", "ratio", "SLSQP to 1e-6", "ratio"),
 ]
 REPEATS = 5
 
 
-def timed(fit: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
+def time_fit(table: np.ndarray) -> tuple[float, np.ndarray]:
     started = time.perf_counter()
-    weights = fit()
+    weights = jaxrules.fit_mixture(table).weights
     return time.perf_counter() - started, weights
 
 
-def time_slsqp(table: np.ndarray, limit: float) -> tuple[float, np.ndarray, bool]:
-    """The median time, the weights, and whether SLSQP was cut off at `limit` seconds."""
+def time_slsqp(table: np.ndarray, good_loss: float, limit: float) -> tuple[float, float]:
+    """Seconds until SLSQP stops, and until it first reaches `good_loss`; infinite past `limit`."""
+    iterates = []
 
-    def stop_at_deadline(_: np.ndarray) -> None:
-        if time.perf_counter() > deadline:
+    def record(weights: np.ndarray) -> None:
+        iterates.append((time.perf_counter() - started, weights.copy()))
+        if iterates[-1][0] > limit:
             raise StopIteration
 
-    times: list[float] = []
-    while len(times) < REPEATS and sum(times) < limit / 2:
-        deadline = time.perf_counter() + limit
-        seconds, weights = timed(lambda: slsqp(table, stop_at_deadline))
-        times.append(seconds)
-    return statistics.median(times), weights, seconds > limit
+    started = time.perf_counter()
+    slsqp(table, record)
+    total = time.perf_counter() - started
+    good = (seconds for seconds, weights in iterates if mean_loss(table, weights) <= good_loss)
+    return total if total < limit else np.inf, next(good, np.inf)
+
+
+def mean_loss(table: np.ndarray, weights: np.ndarray) -> float:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return -np.log(table @ (weights / weights.sum())).mean()
 
 
 def measure(name: str, seed: int, limit: float) -> list[str]:
     generate, m, s = WORKLOADS[name]
     table = generate(m, s, seed)
-
-    def fit() -> np.ndarray:
-        return jaxrules.fit_mixture(table).weights
-
-    def loss(weights: np.ndarray) -> float:
-        return -np.log(table @ (weights / weights.sum())).mean()
-
     jax.clear_caches()
-    first, weights = timed(fit)
-    warm = statistics.median(timed(fit)[0] for _ in range(REPEATS))
-    peer, peer_weights, cut_off = time_slsqp(table, limit)
-    over = ">" if cut_off else ""
-    return [
-        *(name, f"{m:,} x {s}", f"{first:.2f}", f"{warm:.3g}", f"{log_gap(table, weights):.0e}"),
-        *(f"{over}{peer:.3g}", f"{loss(peer_weights) - loss(weights):.0e}"),
-        *(f"{over}{peer / warm:.1f}", f"{over}{peer / first:.2g}"),
-    ]
+    first, weights = time_fit(table)
+    warm = statistics.median(time_fit(table)[0] for _ in range(REPEATS))
+    row = [name, f"{m:,} x {s}", f"{first:.2f}", f"{warm:.3g}", f"{log_gap(table, weights):.0e}"]
+
+    runs: list[tuple[float, float]] = []
+    while len(runs) < REPEATS and sum(total for total, _ in runs) < limit / 2:
+        runs.append(time_slsqp(table, mean_loss(table, weights) + 1e-6, limit))
+    for peer in map(statistics.median, zip(*runs, strict=True)):
+        over, peer = (">", limit) if peer == np.inf else ("", peer)
+        row += [f"{over}{peer:.3g}", f"{over}{peer / warm:.1f}"]
+    return row
 
 
 def main() -> None:
@@ -71,7 +71,7 @@ def main() -> None:
     options = parser.parse_args()
 
     print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}, SciPy {scipy.__version__}.")
-    print("Times in seconds; gaps recomputed in NumPy; '>' marks SLSQP cut off.\n", flush=True)
+    print("Times in seconds. Ratios are to the warm time; '>' marks SLSQP cut off.\n", flush=True)
     rows = [measure(name, options.seed, options.limit) for name in options.only]
     print(text.table(HEADER, rows, left=[0]))
 

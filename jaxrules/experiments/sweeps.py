@@ -100,7 +100,9 @@ def sweep(
     accurate = result.gap <= cells.allowed_gap.reshape(*shape, 1)
     if (stopped := flat.status[~flat.converged]).size:
         message = f"{stopped.size} of {flat.status.size} trials did not converge."
-        warnings.warn(f"{message} {Status(int(stopped[0])).message}", ConvergenceWarning, stacklevel=2)
+        warnings.warn(
+            f"{message} {Status(int(stopped[0])).message}", ConvergenceWarning, stacklevel=2
+        )
     return Trials(
         loss_name=loss,
         epsilons=epsilons,

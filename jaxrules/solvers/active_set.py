@@ -70,7 +70,10 @@ def pivot(model: Model, face: Face) -> Face:
     # Stopping at the first constraint always helps, but pins one at a time. Clipping the full
     # step pins many at once, and is taken where it is better.
     stopped = jnp.where(blocked, 0, face.point + length * direction)
-    candidates = jnp.maximum(jnp.stack([stopped, face.point + direction]), 0)
+    candidates = jnp.stack([stopped, face.point + direction])
+    # Where a multiplier is exactly zero, rounding leaves a crumb that barely moves any gradient.
+    crumb = jnp.finfo(length.dtype).eps ** 0.8 / (1 + model.hessian.diagonal())
+    candidates = jnp.where(candidates > jnp.where(arrived, crumb, 0)[None], candidates, 0)
     candidates /= candidates.sum(1, keepdims=True)
     values, gradients = jax.vmap(model.at)(candidates)
     clipped = values[1] < values[0]

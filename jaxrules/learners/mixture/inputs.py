@@ -52,6 +52,8 @@ def from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs:
     outputs.require_rows(name, table)
     shares = outputs.example_shares(sample_weight, len(table))
     if not log:
+        if table[0].max() < 0:
+            checks.require(name, table, table >= 0, "must not be negative without log=True", names)
         return _from_table(name, table, shares, names)
 
     log_scales = table.max(1)

@@ -1,0 +1,84 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from jaxrules import LogProblem, Newton, Status, solve
+from scripts import workloads
+from tests import oracles
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_matches_slsqp_with_exact_zeros(seed):
+    table = oracles.seen(*oracles.classifiers(np.random.default_rng(seed), 60, 12))
+    weights = np.asarray(solve(LogProblem(table)).weights)
+    reference = workloads.slsqp(table)
+    assert_allclose(weights, reference, atol=1e-5)
+    assert (weights == 0).tolist() == (reference < 1e-9).tolist()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_column_order_start_and_row_scale_change_nothing(seed):
+    rng = np.random.default_rng(seed)
+    table, order = workloads.stacking(60, 12, seed), rng.permutation(12)
+    scales = 10 ** rng.uniform(-200, 200, 60)
+    plain = jax.device_get(solve(LogProblem(table)))
+    for init in np.eye(12)[seed], rng.dirichlet([0.05] * 12):
+        other = solve(LogProblem(table[:, order] * scales[:, None]), init=init)
+        assert_allclose(other.weights, plain.weights[order], atol=1e-7)
+        assert other.loss + np.log(scales).mean() == pytest.approx(plain.loss, abs=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (60, 12), (20, 300), (20_000, 4)], ids=str)
+def test_hard_tables_weights_and_starts(shape):
+    m, s = shape
+    rng = np.random.default_rng(m)
+    for shares in np.ones(m), 10 ** rng.uniform(-14, 0, m), np.r_[1.0, rng.poisson(0.5, m - 1)]:
+        for name, table in oracles.hard_tables(rng, m, s).items():
+            for init in np.ones(s), np.eye(s)[-1]:
+                solution = solve(LogProblem(table, shares), init=init)
+                counted = shares > 0
+                assert solution.converged, name
+                assert oracles.log_gap(table[counted], solution.weights, shares[counted]) < 1e-9
+
+
+def test_a_tiny_weight_on_a_useless_rule_is_cleared():
+    table = np.c_[oracles.A, np.full(10, 0.45)]
+    assert solve(LogProblem(table), init=np.array([2 / 3, 1 / 3, 1e-13])).weights[2] == 0
+
+
+def test_a_warm_start_at_the_optimum_takes_no_step():
+    assert solve(LogProblem(oracles.A), init=np.array([2.0, 1.0])).steps == 0
+
+
+def test_far_more_rules_than_examples_need_no_square_matrix():
+    table = np.c_[np.eye(100), np.random.default_rng(0).uniform(0.001, 0.009, (100, 9900))]
+    compiled = solve.lower(LogProblem(table)).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 4 * table.nbytes
+    solution = compiled(LogProblem(table))
+    assert_allclose(solution.weights, np.repeat([0.01, 0], [100, 9900]), rtol=1e-8)
+    assert solution.loss == pytest.approx(np.log(100))
+
+
+def test_float32_certifies_a_long_table():
+    table = workloads.stacking(300_000, 4).astype(np.float32)
+    solution = solve(LogProblem(table))
+    assert solution.converged
+    assert oracles.log_gap(table.astype(float), solution.weights) < 2e-5
+
+
+def test_an_unreachable_tolerance_stalls_early():
+    tables = np.stack([workloads.stacking(60, 12, seed) for seed in range(8)])
+    batch = jax.device_get(jax.vmap(solve, (0, None))(LogProblem(tables), Newton(jnp.array(-1.0))))
+    assert (batch.status == Status.STALLED).all()
+    assert batch.steps.max() < 60
+    assert batch.gap.max() < 1e-13
+
+
+@pytest.mark.parametrize("tol", [-1e-3, np.nan])
+def test_bad_tolerances_are_refused(tol):
+    with pytest.raises(ValueError, match="tol"):
+        Newton(tol)

@@ -1,0 +1,55 @@
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxrules
+from jaxrules import LogProblem, Mixture, QuadraticProblem, Table
+from jaxrules.solvers import curvature
+from tests import oracles
+
+
+@pytest.mark.usefixtures("x64")
+@pytest.mark.parametrize("rows", [20, 2 * curvature.BLOCK_ROWS + 3])
+@pytest.mark.parametrize("loss", ["log", "quadratic"])
+def test_closed_forms_match_autodiff(loss, rows):
+    rng = np.random.default_rng(0)
+    probs, labels = oracles.classifiers(rng, rows, 4)
+    counts, weights = rng.poisson(1, rows), rng.dirichlet([1] * 4)
+    problem = QuadraticProblem(probs, labels, counts).prepare()
+    if loss == "log":
+        problem = LogProblem(oracles.seen(probs, labels) * (counts > 0)[:, None], counts).prepare()
+
+    @jax.jit
+    def both_ways(problem):
+        predictions = problem.predict(weights)
+        return (
+            (problem.gradient(predictions), jax.grad(problem.loss)(weights)),
+            (problem.own_losses(), jax.vmap(problem.loss)(np.eye(4))),
+            (curvature.hessian(problem, predictions), jax.hessian(problem.loss)(weights)),
+        )
+
+    gradients, own_losses, hessians = jax.device_get(both_ways(problem))
+    assert_allclose(*gradients, rtol=1e-12, equal_nan=False)
+    assert_allclose(*own_losses, rtol=1e-12, equal_nan=False)
+    centring = np.eye(4) - 1 / 4
+    assert_allclose(*(centring @ h @ centring for h in hessians), atol=1e-12, equal_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "loss"), [(LogProblem, jaxrules.log_loss), (QuadraticProblem, jaxrules.quadratic_loss)]
+)
+def test_from_rules_gives_the_mixtures_loss(kind, loss):
+    rng = np.random.default_rng(1)
+    rules = [Table(rng.dirichlet([1] * 3, 5)) for _ in range(2)]
+    data = rng.integers(5, size=9), rng.integers(3, size=9), rng.random(9)
+    expected = float(loss(Mixture(rules, [0.3, 0.7]), *data))
+    assert kind.from_rules(rules, *data).loss([0.3, 0.7]) == pytest.approx(expected, rel=1e-5)
+
+
+def test_constructors_keep_numpy_leaves():
+    probs = oracles.binary(oracles.A)
+    assert LogProblem(oracles.A).likelihoods is oracles.A
+    kept = QuadraticProblem(probs, [0] * 10).probs
+    assert np.shares_memory(kept, probs)
+    assert (kept == probs).all()
