@@ -8,6 +8,9 @@ from jax import Array
 from jax.scipy.linalg import cho_factor, cho_solve
 from jax.typing import ArrayLike
 
+# Among many coordinates few are usually free, and a face of at most this many is solved apart.
+_SMALL_FACE = 128
+
 
 class Model(NamedTuple):
     """The quadratic that is zero at `centre` and has this gradient and Hessian there."""
@@ -116,12 +119,37 @@ def minimise(model: Model, point: Array, tol: ArrayLike) -> Array:
 
 def _release(point: Array, gradient: Array) -> Array:
     """The coordinates in use, and the pinned ones whose multipliers are negative."""
-    return (point > 0) | (gradient < point @ gradient)
+    used, wanted = point > 0, gradient < point @ gradient
+    if len(point) > 2 * _SMALL_FACE:
+        # While the face is well within the small size, release no more than keeps it so.
+        _, best = jax.lax.top_k(jnp.where(used, jnp.inf, -gradient), _SMALL_FACE)
+        wanted &= jnp.zeros_like(used).at[best].set(True) | (4 * used.sum() > 3 * _SMALL_FACE)
+    return used | wanted
 
 
 def _direction(hessian: Array, face: Face) -> Array:
-    """Newton's direction on the face. The largest coordinate absorbs what the others move."""
-    anchor = face.point.argmax()
+    """Newton's direction on the face."""
+    if len(face.point) <= 2 * _SMALL_FACE:
+        return _solve_face(hessian, face)
+    (index,) = jnp.nonzero(face.free, size=_SMALL_FACE)
+    small = face._replace(
+        point=face.point[index],
+        gradient=face.gradient[index],
+        free=jnp.arange(_SMALL_FACE) < face.free.sum(),
+    )
+    direction = _solve_face(hessian[index[:, None], index[None, :]], small)
+    # A loop that runs once or not at all. Under vmap a `cond` would always run both solves, side
+    # by side, and two batched LAPACK calls at once can hang jax 0.10.
+    return jax.lax.while_loop(
+        lambda carry: carry[1],
+        lambda _: (_solve_face(hessian, face), jnp.array(False)),
+        (jnp.zeros_like(face.point).at[index].add(direction), face.free.sum() > _SMALL_FACE),
+    )[0]
+
+
+def _solve_face(hessian: Array, face: Face) -> Array:
+    """Solves for the free coordinates. The largest absorbs what the others move."""
+    anchor = jnp.where(face.free, face.point, 0).argmax()
     is_anchor = jnp.arange(len(face.point)) == anchor
     moving = face.free & ~is_anchor
     cross = hessian[anchor] - hessian[anchor, anchor] / 2

@@ -45,7 +45,7 @@ def test_matches_brute_force_on_regular_and_singular_problems(solver, m):
             assert solution.weights.min() >= 0
 
 
-@pytest.mark.parametrize(("m", "s"), [(200, 30), (400, 80), (8, 200)])
+@pytest.mark.parametrize(("m", "s"), [(200, 30), (400, 80), (8, 200), (100, 300)])
 def test_many_correlated_or_constant_rules(solver, m, s):
     rng = np.random.default_rng(s)
     for _ in range(8):

@@ -63,6 +63,14 @@ def test_far_more_rules_than_examples_need_no_square_matrix():
     assert solution.loss == pytest.approx(np.log(100))
 
 
+def test_small_and_large_supports_among_many_rules_in_one_batch():
+    dense = np.eye(300) + 0.001 * np.random.default_rng(0).random((300, 300))
+    tables = np.stack([dense, workloads.stacking(300, 300), workloads.location_grid(300, 300)])
+    batch = jax.device_get(jax.vmap(solve)(LogProblem(tables)))
+    assert batch.weights[0].all()
+    assert max(map(oracles.log_gap, tables, batch.weights)) < 1e-9
+
+
 def test_float32_certifies_a_long_table():
     table = workloads.stacking(300_000, 4).astype(np.float32)
     solution = solve(LogProblem(table))
