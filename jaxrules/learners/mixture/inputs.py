@@ -1,5 +1,6 @@
 """Turns each of `fit_mixture`'s three input forms into a checked problem."""
 
+import gc
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +94,8 @@ def _possible(name: str, log_scales: np.ndarray, shares: np.ndarray) -> np.ndarr
 
 def _aligned(values: np.ndarray) -> np.ndarray:
     """A copy on a 64-byte boundary: JAX on a CPU adopts it, where its own copy is far slower."""
+    # JAX lets go of the last fit's copy only at a collection; without one, two would be alive.
+    gc.collect(0)
     buffer = np.empty(values.size + 8)
     start = -buffer.ctypes.data % 64 // 8
     copy = buffer[start : start + values.size].reshape(values.shape)
