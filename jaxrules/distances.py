@@ -39,9 +39,9 @@ def quadratic_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | No
 def hellinger_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
     """The mean of sum_y (sqrt c - sqrt h)^2, in [0, 2]. No root is taken of the result."""
     c, h = _both_probs(target, rule, x)
-    # Where either is zero the term is the other; the roots there would have no finite derivative.
-    inside = (c > 0) & (h > 0)
-    roots = jnp.sqrt(jnp.where(inside, c, 1)) - jnp.sqrt(jnp.where(inside, h, 1))
+    # The root is infinitely steep at zero. The smallest float leaves it steep, but finite.
+    inside, tiny = c + h > 0, jnp.finfo(h.dtype).tiny
+    roots = jnp.sqrt(jnp.where(inside, c + tiny, 1)) - jnp.sqrt(jnp.where(inside, h + tiny, 1))
     return arrays.average(jnp.where(inside, roots**2, c + h).sum(-1), weights)
 
 

@@ -40,3 +40,9 @@ def test_a_distance_is_a_difference_of_expected_losses(distance, loss):
     joint = (domain[:, None] * C).ravel()
     difference = loss(Table(H), x, y, joint) - loss(Table(C), x, y, joint)
     assert distance(Table(C), Table(H), X, domain) == pytest.approx(float(difference))
+
+
+def test_hellinger_distance_pulls_a_zero_up():
+    gradient = jax.grad(jaxrules.hellinger_distance, 1)(Table([[0.5, 0.5]]), Table([[1.0, 0]]), [0])
+    assert gradient.table[0, 0] == pytest.approx(1 - np.sqrt(0.5))
+    assert -np.inf < gradient.table[0, 1] < -1e6

@@ -16,7 +16,7 @@ from jaxrules.experiments.trial import Trial, run_trial
 from jaxrules.experiments.trials import Trials
 from jaxrules.learners import ConvergenceWarning, fit_mixture, pac
 from jaxrules.losses import LOSSES
-from jaxrules.solvers import Solver, Status
+from jaxrules.solvers import Descent, Solver, Status
 
 # Beyond this, rounding in the binomial sampler's acceptance test begins to show.
 MAX_SAMPLE_SIZE = 10**12
@@ -87,6 +87,8 @@ def sweep(
     sizes = None if sample_sizes is None else _whole_axis("sample_sizes", sample_sizes, least=1)
     max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
     cells = _plan_cells(task, epsilons, deltas, sizes, loss, solver)
+    if isinstance(cells.solver, Descent):
+        cells.solver.check_input("rules", task.rules, task.num_labels)
     shape = (len(epsilons), len(deltas), *(() if sizes is None else sizes.shape))
 
     with jax.enable_x64(True):
@@ -97,7 +99,7 @@ def sweep(
         flat = _run_in_chunks(run_chunk, cells, seeds, lanes)
 
     result = jax.tree.map(lambda leaf: leaf.reshape(*shape, len(seeds), *leaf.shape[1:]), flat)
-    accurate = result.gap <= cells.allowed_gap.reshape(*shape, 1)
+    accurate = result.converged & (result.gap <= cells.allowed_gap.reshape(*shape, 1))
     if (stopped := flat.status[~flat.converged]).size:
         message = f"{stopped.size} of {flat.status.size} trials did not converge."
         warnings.warn(

@@ -4,6 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -24,7 +25,6 @@ class Trial(Solution):
     excess: Array
 
 
-@functools.partial(jax.jit, static_argnames=("loss", "history"))
 def run_trial(
     task: MixtureTask,
     key: Array,
@@ -47,16 +47,35 @@ def run_trial(
       solver: by default `Newton()`.
       shift: the epsilon-Bayesian shift of the rules. Descent adds its own, so give it 0.
       loss: "log" for KL divergence, or "quadratic".
-      least_loss: the true loss of the best mixture, if known; by default it is solved for.
+      least_loss: the true loss of the best mixture, if known; by default it is solved for. If it
+        is infinite, the trial is `INVALID`.
       max_steps, history: as in `solve`.
 
     >>> task = MixtureTask([1.0], [[0.3, 0.7]], [[[0.9, 0.1], [0.1, 0.9]]])
     >>> bool(run_trial(task, jax.random.key(0), 100_000).excess < 1e-3)
     True
     """
+    if not isinstance(sample_size, jax.Array):
+        sample_size = np.asarray(sample_size, float)  # As an int32 it could wrap around.
+    return _run_trial(task, key, sample_size, solver, shift, least_loss, max_steps, loss, history)
+
+
+@functools.partial(jax.jit, static_argnames=("loss", "history"))
+def _run_trial(
+    task: MixtureTask,
+    key: Array,
+    sample_size: ArrayLike,
+    solver: Solver | None,
+    shift: ArrayLike,
+    least_loss: ArrayLike | None,
+    max_steps: ArrayLike | None,
+    loss: str,
+    history: int | None,
+) -> Trial:
     population = task.population(loss)
     dtype = population.outputs.dtype
     shift = jnp.asarray(shift).astype(dtype)
+    shift = jnp.where((shift >= 0) & (shift <= 1), shift, jnp.nan)
 
     # On a finite domain a sample is its table of counts.
     size = jnp.asarray(sample_size).astype(float)
@@ -72,6 +91,7 @@ def run_trial(
         least_loss = solve(population).loss
     true_loss = population.shift(shift, task.num_labels).loss(solution.weights)
     excess = true_loss - jnp.asarray(least_loss).astype(dtype)
-    valid = solution.status != Status.INVALID.value
+    valid = (solution.status != Status.INVALID.value) & jnp.isfinite(least_loss)
+    status = jnp.where(valid, solution.status, Status.INVALID.value)
     gap, excess = jnp.where(valid, gap, jnp.nan), jnp.where(valid, excess, jnp.nan)
-    return Trial(**vars(solution.replace(shift=shift, gap=gap)), excess=excess)
+    return Trial(**vars(solution.replace(shift=shift, gap=gap, status=status)), excess=excess)

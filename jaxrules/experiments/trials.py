@@ -20,8 +20,8 @@ class Trials:
       loss_name: "log" or "quadratic".
       epsilons, deltas, seeds: the axes.
       sample_size, shift: of each cell.
-      guaranteed: whether the theorem applies: the sample sizes are its own, and every trial's gap
-        is as small as it asks.
+      guaranteed: whether the theorem applies: the sample sizes are its own, and every trial
+        converged to a gap as small as it asks.
       excess, gap, steps, status: of each trial, as in `Trial`.
       weights: of each trial, with a last axis for the rules.
       history: of each trial, if it was asked for.

@@ -1,20 +1,24 @@
 """Labels of any type, as indices into the last axis of a table of probabilities."""
 
+import enum
 import itertools
 import reprlib
-from collections.abc import Set
+from collections.abc import KeysView
 from typing import Any
 
 import numpy as np
 
 from jaxrules import checks
 
+# Column names, such as ("p_home", "p_away"), that are not labels and were read by position.
+Headers = tuple[tuple[Any, ...], ...]
+
 
 def read_classes(classes: Any) -> np.ndarray:
     """The classes as an array, if they are distinct and come in an order."""
-    if isinstance(classes, Set | str):
+    if isinstance(classes, set | frozenset | str):
         raise ValueError(f"classes must list the labels in column order; got {classes!r}.")
-    classes = _vector("classes", classes)
+    classes = _vector("classes", list(classes) if isinstance(classes, KeysView) else classes)
     if len(set(classes)) < len(classes):
         raise ValueError(f"classes must be distinct; got {_show(classes)}.")
     return classes.copy()
@@ -59,11 +63,37 @@ def encode(
     return index, classes
 
 
+def find_columns(header: tuple[Any, ...], classes: np.ndarray) -> list[int] | None:
+    """Where each class is among the column names, if those are the classes or spell them."""
+    for names, wanted in (header, list(classes)), (list(map(str, header)), list(map(str, classes))):
+        position = {name: i for i, name in enumerate(names)}
+        if len(position) == len(wanted) and position.keys() == set(wanted):
+            return [position[label] for label in wanted]
+    return None
+
+
+def check_positional(
+    name: str, header: tuple[Any, ...], classes: np.ndarray, seen: Headers, stated: bool
+) -> None:
+    """Columns that are not labels follow the `stated` classes, unless anything says otherwise."""
+    unrelated = set(map(str, header)).isdisjoint(map(str, classes))
+    if not (stated and (unrelated or header == tuple(range(len(header))))):
+        raise ValueError(
+            f"{name} has the columns {list(header)}, but the classes are {_show(classes)}."
+        )
+    for other in seen:
+        if other != header and set(other) == set(header):
+            raise ValueError(
+                f"{name} has the columns {list(header)}, which elsewhere came in the order "
+                f"{list(other)}. Keep one order, or name the columns by their labels."
+            )
+
+
 def _vector(name: str, values: Any) -> np.ndarray:
     if isinstance(values, list | tuple):
-        # NumPy would turn [1, "a"] into strings, and tuples into a second axis.
+        # NumPy would turn [1, "a"] into strings, mangle enums, and make tuples a second axis.
         kinds = set(map(type, values))
-        if len(kinds) > 1 or any(issubclass(kind, tuple) for kind in kinds):
+        if len(kinds) > 1 or any(issubclass(kind, tuple | enum.Enum) for kind in kinds):
             return np.fromiter(values, object, len(values))
     if np.ma.is_masked(values):
         values = values.astype(object).filled(np.nan)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxrules import checks
 from jaxrules.learners import labels
+from jaxrules.learners.labels import Headers
 
 
 class Outputs(NamedTuple):
@@ -16,6 +17,7 @@ class Outputs(NamedTuple):
     values: np.ndarray
     names: tuple[Any, ...] | None
     classes: np.ndarray | None
+    headers: Headers
 
 
 class Examples(NamedTuple):
@@ -25,15 +27,24 @@ class Examples(NamedTuple):
     labels: np.ndarray
     names: tuple[Any, ...] | None
     classes: np.ndarray
+    headers: Headers
 
 
-def read(name: str, data: Any, classes: np.ndarray | None = None) -> Outputs:
+def read(name: str, data: Any, classes: np.ndarray | None = None, headers: Headers = ()) -> Outputs:
     """Reads the argument `name`. Columns named by class are put in the order of `classes`."""
     names = rule_names(name, data)
+    first = data[0] if isinstance(data, list | tuple) and data else None
     if names is not None and _is_split(data):
-        values, classes = _stack(name, [data[key] for key in names], names, classes)
-    elif isinstance(data, list | tuple) and data and hasattr(data[0], "columns"):
-        values, classes = _stack(name, data, range(len(data)), classes)
+        values, classes, headers = _stack(
+            name, [data[key] for key in names], names, classes, headers
+        )
+    elif hasattr(first, "columns"):
+        values, classes, headers = _stack(name, data, range(len(data)), classes, headers)
+    elif hasattr(first, "to_frame"):
+        raise ValueError(
+            f"{name} is a list of series, which could be rows or rules. "
+            "Pass a data frame, or a mapping from each rule's name to its series."
+        )
     else:
         values = checks.floats(name, data, names)
     if values.ndim not in (2, 3):
@@ -43,12 +54,12 @@ def read(name: str, data: Any, classes: np.ndarray | None = None) -> Outputs:
         )
     if 0 in values.shape[1:]:
         raise ValueError(f"{name} has no columns; its shape is {values.shape}.")
-    return Outputs(values, names, classes)
+    return Outputs(values, names, classes, headers)
 
 
 def read_examples(probs: Any, observed: Any, classes: Any) -> Examples:
     """Reads and checks class probabilities and the labels that were observed."""
-    values, names, classes = read(
+    values, names, classes, headers = read(
         "probs", probs, None if classes is None else labels.read_classes(classes)
     )
     require_rows("probs", values)
@@ -58,7 +69,7 @@ def read_examples(probs: Any, observed: Any, classes: Any) -> Examples:
     if values.ndim == 2:
         num_labels, hint = 2, " (a two-dimensional probs holds each rule's P(label 1))"
     index, classes = labels.encode(observed, classes, len(values), num_labels, hint)
-    return Examples(check_probs("probs", values, names), index, names, classes)
+    return Examples(check_probs("probs", values, names), index, names, classes, headers)
 
 
 def example_shares(sample_weight: Any, rows: int) -> np.ndarray:
@@ -101,6 +112,12 @@ def rule_names(name: str, data: Any) -> tuple[Any, ...] | None:
     return distinct(f"the column names of {name}", data.columns)
 
 
+def match_by_name(given: tuple[Any, ...], names: tuple[Any, ...]) -> bool:
+    """Whether to match by name. A mere numbering 0, 1, ... on either side means by position."""
+    numbered = any(keys == tuple(range(len(names))) for keys in (given, names))
+    return not numbered or set(given) == set(names)
+
+
 def select(data: Any, names: Sequence[Any]) -> Any:
     """The part of a mapping or data frame that holds these rules, in this order."""
     return {key: data[key] for key in names} if _is_split(data) else data[list(names)]
@@ -120,43 +137,35 @@ def _is_split(data: Any) -> bool:
 
 
 def _stack(
-    name: str, parts: Sequence[Any], keys: Sequence[Any], classes: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray | None]:
+    name: str, parts: Sequence[Any], keys: Sequence[Any], classes: Any, headers: Headers
+) -> tuple[np.ndarray, np.ndarray | None, Headers]:
     """Joins one vector or table per rule along a new second axis."""
     if not parts:
         raise ValueError(f"{name} holds no rules.")
-    headers = [list(part.columns) if hasattr(part, "columns") else None for part in parts]
-    first_header = next((header for header in headers if header is not None), None)
-    stated = classes is not None
-    if not stated and first_header is not None:
-        classes = labels.read_classes(first_header)
+    stated, framed = classes is not None, [hasattr(part, "columns") for part in parts]
+    if not stated and any(framed):
+        if not all(framed):
+            raise ValueError(
+                f"{name} mixes data frames with arrays, whose column order only classes= can give."
+            )
+        classes = labels.read_classes(list(parts[0].columns))
 
     tables: list[np.ndarray] = []
-    for key, part, header in zip(keys, parts, headers, strict=True):
+    for key, part, is_frame in zip(keys, parts, framed, strict=True):
         place = f"{name}[{key!r}]"
+        header = distinct(f"the columns of {place}", part.columns) if is_frame else None
         table = checks.floats(place, part, header)
         if table.ndim == 0 or (tables and table.shape != tables[0].shape):
             raise ValueError(
                 f"{place} has shape {table.shape}, but each rule needs one row per example "
                 "and the shape of the first."
             )
-        if header is not None and classes is not None and first_header is not None:
-            table = table[:, _class_order(place, header, list(classes), first_header, stated)]
+        if header is not None:
+            order = labels.find_columns(header, classes)
+            if order is None:
+                labels.check_positional(place, header, classes, headers, stated)
+                headers = headers if header in headers else (*headers, header)
+            else:
+                table = table[:, order]
         tables.append(table)
-    return np.stack(tables, 1), classes
-
-
-def _class_order(
-    place: str, header: list[Any], classes: list[Any], first_header: list[Any], stated: bool
-) -> list[int]:
-    """The columns of one rule's data frame, in the order of the classes."""
-    position = {column: i for i, column in enumerate(distinct(f"the columns of {place}", header))}
-    if position.keys() == set(classes):
-        return [position[label] for label in classes]
-    # Names such as "p_home", or pandas' default 0..K-1, are not labels: `classes` gives the order.
-    if stated and (position.keys().isdisjoint(classes) or header == list(range(len(header)))):
-        order = first_header if position.keys() == set(first_header) else header
-        return [position[column] for column in order]
-    raise ValueError(
-        f"{place} has the columns {header}, but the classes are {np.array(classes).tolist()}."
-    )
+    return np.stack(tables, 1), classes, headers

@@ -4,6 +4,7 @@ import abc
 from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -27,8 +28,9 @@ class Rule(Pytree, abc.ABC):
         return arrays.log(self.probs(x))
 
     def sample(self, key: Array, x: Any) -> Array:
-        """Draws one label for each input, (m,)."""
-        return jax.random.categorical(key, self.log_probs(x))
+        """Draws a label for each input, (m,). Where `probs` is NaN it gives K, which is none."""
+        logs = self.log_probs(x)
+        return jnp.where(jnp.isnan(logs).any(-1), logs.shape[-1], jax.random.categorical(key, logs))
 
     def shift(self, epsilon: ArrayLike) -> "Rule":
         """The epsilon-Bayesian shift, (1 - epsilon) p + epsilon / K."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -13,7 +14,7 @@ from jaxrules.pytree import static
 from jaxrules.solvers.base import Solver, State, uniform
 from jaxrules.solvers.problems import LogProblem, Problem
 
-MAX_LIKELIHOOD = 1 + 1e-6  # 1, with room for single-precision rounding.
+_MAX_LIKELIHOOD = 1 + 1e-6  # 1, with room for single-precision rounding.
 
 
 class DescentState(State):
@@ -67,11 +68,23 @@ class Descent(Solver[DescentState]):
     def shift(self) -> ArrayLike:
         return self.epsilon / 4
 
+    def check_input(
+        self, name: str, probs: np.ndarray, num_labels: int | None, columns: checks.Names = None
+    ) -> None:
+        """For entry points: raises `ValueError` where the guarantee would not hold."""
+        if num_labels not in (None, self.num_labels):
+            raise ValueError(
+                f"solver has num_labels={self.num_labels}, but there are {num_labels} labels."
+            )
+        checks.require(
+            name, probs, probs <= _MAX_LIKELIHOOD, "must be at most 1 for Descent", columns
+        )
+
     def objective(self, problem: Problem) -> Problem:
         if not isinstance(problem, LogProblem):
             raise ValueError("Descent minimises log loss only. Use Newton for quadratic loss.")
         # Outside these ranges nothing is guaranteed, and a NaN ends the run as invalid.
-        valid = ((problem.outputs >= 0) & (problem.outputs <= MAX_LIKELIHOOD)).all()
+        valid = ((problem.outputs >= 0) & (problem.outputs <= _MAX_LIKELIHOOD)).all()
         valid &= (self.epsilon > 0) & (self.epsilon <= 1)
         return problem.shift(jnp.where(valid, self.shift, jnp.nan), self.num_labels)
 

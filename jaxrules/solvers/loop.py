@@ -23,7 +23,6 @@ class _Run(NamedTuple):
     status: Array
 
 
-@functools.partial(jax.jit, static_argnames="history")
 def solve(
     problem: Problem,
     solver: Solver | None = None,
@@ -48,19 +47,24 @@ def solve(
     >>> print(f"{solution.weights[0]:.3f}", solution.converged)
     0.667 True
     """
-    problem, solver, init = _refuse_derivatives((problem, solver or Newton(), init))
-    problem = problem.prepare()
+    solver = Newton() if solver is None else solver
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a LogProblem or QuadraticProblem; got {type(problem)}.")
+    if not isinstance(solver, Solver):
+        raise TypeError(f"solver must be a built solver, such as Newton(); got {solver!r}.")
     slots = 0 if history is None else checks.count("history", history, least=0)
-    if init is not None:
-        init = arrays.shares(init, like=uniform(problem))
-    # TF32 products, a GPU's default, would spoil the gap.
-    with jax.default_matmul_precision("highest"):
-        return _solve(problem, solver, init, max_steps, slots)
+    return _solve(problem, solver, arrays.as_leaf(init), max_steps, slots)
 
 
+@functools.partial(jax.jit, static_argnames="slots")
+@jax.default_matmul_precision("highest")  # TF32 products, a GPU's default, would spoil the gap.
 def _solve(
     problem: Problem, solver: Solver, init: Array | None, max_steps: ArrayLike | None, slots: int
 ) -> Solution:
+    problem, solver, init = _refuse_derivatives((problem, solver, init))
+    problem = problem.prepare()
+    if init is not None:
+        init = arrays.shares(init, like=uniform(problem))
     objective = solver.objective(problem)
     cap = jnp.asarray(solver.default_max_steps(problem) if max_steps is None else max_steps)
     chex.assert_rank(cap, 0)

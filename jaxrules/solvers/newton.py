@@ -73,7 +73,9 @@ class Newton(ExactSolver[NewtonState]):
         gap = problem.gap(weights, gradient)
 
         progressed = (loss < state.least_loss) | (gap < state.least_gap)
-        idle_steps = jnp.where(progressed, 0, state.idle_steps + 1)
+        # Rows of tiny weight move the gap but not the loss, so a large gap is no sign of rounding.
+        idle = (gap < jnp.finfo(gap.dtype).eps ** 0.5) | (weights == state.weights).all()
+        idle_steps = jnp.where(progressed, 0, state.idle_steps + idle.astype(jnp.int32))
         # A sample of rows gives a good Hessian unless a few rows matter greatly. Slow progress
         # after the first step shows that, and the sample grows.
         slow = (gap > state.gap / 3) & state.goal.any()
@@ -95,9 +97,10 @@ class Newton(ExactSolver[NewtonState]):
 
     def has_converged(self, state: NewtonState) -> Array:
         tol = self.tolerance(state.gap.dtype)
-        # A small gap can hide a tiny weight on a useless rule. One more step clears it.
+        # A small gap can hide a tiny weight on a useless rule. One more full step clears it.
         clean = active_set.spread(state.weights, state.gradient) <= tol
-        return (state.gap <= tol) & (clean | (state.previous_gap <= tol))
+        polished = (state.previous_gap <= tol) & (state.weights == state.goal).all()
+        return (state.gap <= tol) & (clean | polished | state.stalled)
 
     def default_max_steps(self, problem: Problem) -> int:
         return 200

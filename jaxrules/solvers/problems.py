@@ -167,7 +167,9 @@ class QuadraticProblem(Problem):
 
     def __init__(self, probs: Any, labels: Any, sample_weight: Any = None) -> None:
         probs, labels, sample_weight = map(arrays.as_leaf, (probs, labels, sample_weight))
-        self._set(outputs=probs.swapaxes(-1, -2), labels=labels, sample_weight=sample_weight)
+        # Anything but an array is an `in_axes` for vmap, or is refused by `prepare`.
+        outputs = probs.swapaxes(-1, -2) if getattr(probs, "ndim", 0) > 1 else probs
+        self._set(outputs=outputs, labels=labels, sample_weight=sample_weight)
 
     @classmethod
     def from_rules(cls, rules: Sequence[Rule], x: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -69,6 +69,7 @@ def test_unconverged_trials_warn_and_count_as_failures():
     with pytest.warns(ConvergenceWarning, match="4 of 4 trials"):
         trials = sweep(REALISABLE, 0.5, 0.1, 4, max_steps=0, history=2)
     assert (trials.excess < 0.5).all()
+    assert not trials.guaranteed
     assert trials.failure_rate() == 1
     assert trials.history.weights.shape == (1, 1, 4, 2, 3)
 
@@ -110,6 +111,7 @@ def test_a_data_set_as_the_population():
         ({"solver": "simplex"}, "solver must be one of"),
         ({"solver": lambda accuracy: None}, "solver must be a name"),
         ({"solver": "descent", "loss": "quadratic"}, "log loss only"),
+        ({"solver": Descent(0.01, 3)}, "num_labels=3"),
         ({"task": (DOMAIN, TARGET, RULES)}, "MixtureTask"),
         ({"task": MixtureTask(DOMAIN[1:], TARGET, RULES)}, "domain must have shape"),
         ({"task": MixtureTask(-DOMAIN, TARGET, RULES)}, "domain .* row 0"),

@@ -46,3 +46,12 @@ def test_float32_and_a_bad_task():
         assert good.converged
         assert not bad.converged
         assert np.isnan(bad.excess)
+        assert run_trial(REALISABLE, jax.random.key(0), np.int64(2**32 + 5)).excess < 1e-4
+        assert not run_trial(REALISABLE, jax.random.key(0), 1000, shift=1.5).converged
+
+
+def test_an_infinite_best_loss_is_invalid():
+    task = MixtureTask([1.0], [[0.5, 0.5]], [[[1.0, 0]]])
+    trial = run_trial(task, jax.random.key(0), 1000, shift=0.01)
+    assert not trial.converged
+    assert np.isnan(trial.excess)

@@ -64,6 +64,7 @@ def test_inputs_are_not_written_to():
         [0.5, 2.5, 1.5],
         ["1", 1, None],
         list(Result),
+        list(enum.Enum("Word", {word: word for word in CLASSES}, type=str)),
         [(0, 1), (1, 0), ()],
     ],
 )
@@ -99,8 +100,20 @@ def test_columns_named_by_class_are_matched_by_name(probs, classes):
 
 
 def test_classes_give_the_order_of_columns_with_other_names():
-    frames = {name: frame.add_prefix("p_") for name, frame in FRAMES.items()}
-    assert_allclose(fit_mixture(frames, WORDS, classes=CLASSES).weights, WEIGHTS, atol=1e-6)
+    frames = {name: frame[CLASSES].add_prefix("p_") for name, frame in FRAMES.items()}
+    fit = fit_mixture(frames, WORDS, classes=dict.fromkeys(CLASSES).keys())
+    assert_allclose(fit.weights, WEIGHTS, atol=1e-6)
+    assert_allclose(fit.predict_proba(frames), fit.weights @ PROBS)
+    reversed_frames = {name: frame.iloc[:, ::-1] for name, frame in frames.items()}
+    with pytest.raises(ValueError, match="Keep one order"):
+        fit.predict_proba(reversed_frames)
+    with pytest.raises(ValueError, match="Keep one order"):
+        fit_mixture(frames | {"b": reversed_frames["b"]}, WORDS, classes=CLASSES)
+
+
+def test_column_names_that_spell_the_classes_are_matched():
+    frames = [pl.DataFrame(PROBS[:, i, ::-1], schema=["2", "1", "0"]) for i in range(3)]
+    assert_allclose(fit_mixture(frames, LABELS, classes=[0, 1, 2]).weights, WEIGHTS, atol=1e-6)
 
 
 @pytest.mark.parametrize("probs", [PROBS.astype(np.float32), PROBS.round(3)])
@@ -146,6 +159,8 @@ BAD = [
     ((PROBS, WORDS), {"classes": ["home"] * 3}, "distinct"),
     ((PROBS, WORDS), {"classes": set(CLASSES)}, "column order"),
     ((FRAMES | {"c": FRAMES["c"].add_prefix("p_")}, WORDS), {}, r"\['c'\] has the columns"),
+    ((FRAMES | {"c": PROBS[:, 2]}, WORDS), {}, "mixes data frames with arrays"),
+    (([NAMED["p"], NAMED["p"]],), {}, "list of series"),
     ((A,), {"sample_weight": [1] * 9}, "sample_weight must have one entry per example"),
     ((A,), {"sample_weight": [1] * 9 + [-1]}, "sample_weight .* row 9"),
     ((A,), {"sample_weight": [0] * 10}, "all are zero"),
@@ -176,3 +191,5 @@ def test_bad_input_is_named(arguments, options, message):
 def test_tracers_are_pointed_to_solve():
     with pytest.raises(ValueError, match=r"jaxrules\.solve"):
         jax.jit(fit_mixture)(A)
+    with pytest.raises(ValueError, match=r"jaxrules\.solve"):
+        jax.jit(lambda: fit_mixture(A).weights)()

@@ -53,6 +53,12 @@ def test_prediction_matches_by_name_and_never_reads_an_unused_rule(fit, x):
     assert fit.predict(x).tolist() == ["yes"] * 6 + ["no"] * 4
 
 
+def test_integer_names_are_names():
+    frame = pd.DataFrame(A)
+    for trained, asked in ([1, 0], [0, 1]), ([0, 1], [1, 0]):
+        assert_allclose(fit_mixture(frame[trained], [1] * 10).predict_proba(frame[asked]), EXPECTED)
+
+
 def test_prediction_of_no_rows(fit):
     assert fit.predict_proba(FRAME[:0]).shape == (0, 2)
 

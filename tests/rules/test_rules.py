@@ -90,6 +90,7 @@ def test_a_rule_of_weight_zero_is_silent_even_if_nan():
 
 def test_points_outside_a_table_give_nan():
     assert np.isnan(Table(P).probs([-1, 2, 0.5])).all()
+    assert Table(P).sample(jax.random.key(0), [2]).tolist() == [3]
 
 
 def test_shapes_are_checked():

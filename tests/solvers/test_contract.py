@@ -75,7 +75,9 @@ def test_a_run_cut_short_is_flagged_and_still_certified(solver, loss):
 @every_solver
 @pytest.mark.usefixtures("x64")
 def test_float32_stays_float32_and_products_ask_for_full_precision(solver, loss):
-    lowered = solve.lower(make(loss, 0, np.float32), solver, history=3)
+    lowered = jax.jit(lambda *args: solve(*args, history=3)).lower(
+        make(loss, 0, np.float32), solver
+    )
     products = [line for line in lowered.as_text().splitlines() if "dot_general" in line]
     assert products
     assert all("HIGHEST" in line and "f64" not in line for line in products)

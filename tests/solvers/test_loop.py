@@ -94,6 +94,23 @@ def test_derivatives_of_the_steps_are_refused(differentiate):
         differentiate(lambda table: solve(LogProblem(table)).weights)(A)
 
 
+def test_vmap_over_sample_weights_alone():
+    counts = np.array([[6.0, 4], [4, 6]])
+    for kind, data in (
+        (LogProblem, [A[[0, -1]]]),
+        (QuadraticProblem, [oracles.binary(A[[0, -1]]), [1, 1]]),
+    ):
+        batch = jax.vmap(solve, (kind(*[None] * len(data), 0),))(kind(*data, counts))
+        assert_allclose(batch.weights, [A_WEIGHTS, A_WEIGHTS[::-1]], atol=1e-9)
+
+
+def test_arguments_of_the_wrong_type_are_named():
+    with pytest.raises(TypeError, match="problem must be"):
+        solve(A)
+    with pytest.raises(TypeError, match="solver must be"):
+        solve(LogProblem(A), "newton")
+
+
 def test_large_batches_do_not_hang_lapack():
     tables = np.random.default_rng(0).random((256, 64, 32))
     assert jax.vmap(solve)(LogProblem(tables)).converged.all()

@@ -45,6 +45,23 @@ def test_hard_tables_weights_and_starts(shape):
                 assert oracles.log_gap(table[counted], solution.weights, shares[counted]) < 1e-9
 
 
+def test_sample_weights_that_span_forty_orders_of_magnitude():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        table, shares = (
+            oracles.hard_tables(rng, 300, 60)["sparse"],
+            np.exp(15 * rng.normal(size=300)),
+        )
+        solution = solve(LogProblem(table, shares))
+        assert solution.converged
+        assert oracles.log_gap(table, solution.weights, shares) < 1e-9
+
+
+def test_a_row_of_tiny_weight_does_not_cost_the_exact_zeros():
+    table = np.random.default_rng(2).random((5, 100)) ** 30
+    assert np.count_nonzero(solve(LogProblem(table, [1, 1, 1, 1, 1e-14])).weights) <= 5
+
+
 def test_a_tiny_weight_on_a_useless_rule_is_cleared():
     table = np.c_[oracles.A, np.full(10, 0.45)]
     assert solve(LogProblem(table), init=np.array([2 / 3, 1 / 3, 1e-13])).weights[2] == 0
@@ -56,7 +73,7 @@ def test_a_warm_start_at_the_optimum_takes_no_step():
 
 def test_far_more_rules_than_examples_need_no_square_matrix():
     table = np.c_[np.eye(100), np.random.default_rng(0).uniform(0.001, 0.009, (100, 9900))]
-    compiled = solve.lower(LogProblem(table)).compile()
+    compiled = jax.jit(solve).lower(LogProblem(table)).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 4 * table.nbytes
     solution = compiled(LogProblem(table))
     assert_allclose(solution.weights, np.repeat([0.01, 0], [100, 9900]), rtol=1e-8)

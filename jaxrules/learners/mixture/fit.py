@@ -1,7 +1,6 @@
 """`fit_mixture`: certified mixture weights from users' data."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -17,7 +16,6 @@ from jaxrules.learners.warnings import ConvergenceWarning
 from jaxrules.losses import LOSSES
 from jaxrules.solvers import Descent, Problem, Solver, Status, solve
 from jaxrules.solvers.base import ExactSolver, uniform
-from jaxrules.solvers.descent import MAX_LIKELIHOOD
 from jaxrules.solvers.names import named_solver
 
 
@@ -74,19 +72,19 @@ def fit_mixture(
     shares = data.problem.sample_weight
     offset = 0.0 if data.log_scales is None else -float((shares * data.log_scales).sum())
     # Descent's shift does not commute with a change of scale, so it gets the user's own numbers.
-    shifts = isinstance(method, Descent) and loss == "log"
+    unscaled = _unscaled(data, method) if isinstance(method, Descent) and loss == "log" else None
 
     with jax.enable_x64(True):
         problem = jax.device_put(data.problem)
-        posed = _unscaled(data) if shifts else problem
-        solution = solve(posed, method, init=init, max_steps=max_steps)
+        solution = solve(unscaled or problem, method, init=init, max_steps=max_steps)
+        checks.untraced(solution, "fit_mixture", "solve")  # Under jit, even constants are traced.
         solution, (own_losses, average_loss, gradient) = jax.device_get(
             (solution, _diagnose(problem, solution.weights))
         )
 
     fit = MixtureFit(
         weights=copies.share_equally(solution.weights, data.problem.outputs, shares > 0),
-        loss=float(solution.loss) + (0 if shifts else offset),
+        loss=float(solution.loss) + (0 if unscaled else offset),
         gap=float(solution.gap),
         steps=int(solution.steps),
         status=Status(int(solution.status)),
@@ -98,6 +96,7 @@ def fit_mixture(
         average_loss=float(average_loss) + offset,
         gradient=np.array(gradient),
         columns=data.names,
+        headers=data.headers,
     )
     if not fit.converged:
         message = f"Not converged after {fit.steps} steps: the gap is {fit.gap:.2g}."
@@ -131,14 +130,16 @@ def _read_names(names: Any, data: Inputs) -> tuple[Any, ...]:
 
 
 def _read_init(init: Any, names: tuple[Any, ...]) -> np.ndarray:
-    numbered = tuple(range(len(names)))
-    if isinstance(init, MixtureFit):
-        init = init.weights if init.names == numbered or names == numbered else init.to_dict()
-    if hasattr(init, "keys") and (isinstance(init, Mapping) or tuple(init.keys()) != numbered):
+    init = init.to_dict() if isinstance(init, MixtureFit) else init
+    if hasattr(init, "keys"):
         by_name = dict(init)
-        if unknown := [name for name in by_name if name not in names]:
+        unknown = [name for name in by_name if name not in names]
+        if not unknown:
+            init = [by_name.get(name, 0.0) for name in names]
+        elif len(by_name) != len(names) or outputs.match_by_name(tuple(by_name), names):
             raise ValueError(f"init has a weight for {unknown[0]!r}, which is not a rule's name.")
-        init = [by_name.get(name, 0.0) for name in names]
+        else:
+            init = list(by_name.values())
     return checks.shares("init", init, len(names), per="rule")
 
 
@@ -154,10 +155,6 @@ def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
             raise ValueError(f"tol does not apply to a built {type(solver).__name__}.")
         solver = type(solver)(tol)
 
-    if isinstance(solver, Descent) and num_labels not in (None, solver.num_labels):
-        raise ValueError(
-            f"solver has num_labels={solver.num_labels}, but probs is for {num_labels} labels."
-        )
     if isinstance(solver, ExactSolver):  # The default and a given number share a compilation.
         return solver.replace(
             tol=solver.tolerance(np.float64) if solver.tol is None else solver.tol
@@ -165,13 +162,13 @@ def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
     return solver
 
 
-def _unscaled(data: Inputs) -> Problem:
+def _unscaled(data: Inputs, solver: Descent) -> Problem:
     table = data.problem.outputs
     if data.log_scales is not None:
         with np.errstate(over="ignore", invalid="ignore"):
             table = table * np.exp(data.log_scales)[:, None]
-    valid = table <= MAX_LIKELIHOOD
-    checks.require("likelihoods", table, valid, "must be at most 1 for Descent", data.names)
+    num_labels = None if data.classes is None else len(data.classes)
+    solver.check_input("likelihoods", table, num_labels, data.names)
     return data.problem.replace(outputs=table)
 
 

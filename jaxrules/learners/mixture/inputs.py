@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxrules import checks
 from jaxrules.learners import outputs
+from jaxrules.learners.labels import Headers
 from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
 
 # XLA flushes subnormal numbers to zero, so rows must stay well away from both ends of float64.
@@ -24,6 +25,7 @@ class Inputs(NamedTuple):
     classes: np.ndarray | None = None
     log_scales: np.ndarray | None = None
     own_losses: np.ndarray | None = None  # Given where the problem's entries may have underflowed.
+    headers: Headers = ()
 
 
 def from_probs(probs: Any, labels: Any, classes: Any, sample_weight: Any, loss: str) -> Inputs:
@@ -33,18 +35,18 @@ def from_probs(probs: Any, labels: Any, classes: Any, sample_weight: Any, loss: 
     if loss == "quadratic":
         problem = QuadraticProblem(outputs.per_label(probs), labels, shares)
         problem = problem.replace(outputs=_aligned(problem.outputs))
-        return Inputs(problem, examples.names, examples.classes)
+        return Inputs(problem, examples.names, examples.classes, headers=examples.headers)
     if probs.ndim == 3:
         likelihoods = probs[np.arange(len(probs)), :, labels]
     else:
         likelihoods = np.where(labels[:, None] == 1, probs, 1 - probs)
     inputs = _from_table("probs", likelihoods, shares, examples.names)
-    return inputs._replace(classes=examples.classes)
+    return inputs._replace(classes=examples.classes, headers=examples.headers)
 
 
 def from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs:
     name = "log_likelihoods" if log else "likelihoods"
-    table, names, _ = outputs.read(name, likelihoods)
+    table, names, *_ = outputs.read(name, likelihoods)
     if table.ndim == 3:
         raise ValueError(
             f"{name} must have shape (examples, rules); got {table.shape}. "

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxrules import checks, text
 from jaxrules.learners import outputs
+from jaxrules.learners.labels import Headers
 from jaxrules.rules import Column, Mixture, Rule
 from jaxrules.rules.shifted import shift_probs
 from jaxrules.solvers import Status
@@ -30,6 +31,7 @@ class MixtureFit:
       average_loss: the loss of equal weights.
       gradient: (s,), that of the unshifted loss at `weights`.
       columns: the names that the input itself gave the rules, if any.
+      headers: the input's names for the label columns, where those were read by position.
     """
 
     weights: np.ndarray
@@ -45,6 +47,7 @@ class MixtureFit:
     average_loss: float
     gradient: np.ndarray
     columns: tuple[Any, ...] | None
+    headers: Headers
 
     @property
     def converged(self) -> bool:
@@ -135,20 +138,19 @@ class MixtureFit:
 
     def _read_used(self, x: Any, used: np.ndarray) -> np.ndarray:
         """The checked outputs of the rules numbered in `used`."""
-        present, numbered = outputs.rule_names("x", x), tuple(range(len(self.weights)))
-        known = [names for names in (self.columns, self.names) if names not in (None, numbered)]
-        if present is not None and (
-            present != numbered if known else set(present) == set(numbered)
-        ):
-            options = [[names[i] for i in used] for names in known or [numbered] if names]
+        present = outputs.rule_names("x", x)
+        known = [names for names in (self.columns, self.names) if names is not None]
+        known = [names for names in known if present and outputs.match_by_name(present, names)]
+        if present and known:
+            options = [[names[i] for i in used] for names in known]
             keys = next((keys for keys in options if set(keys) <= set(present)), None)
             if keys is None:
                 missing = next(key for key in options[0] if key not in present)
                 raise ValueError(f"x lacks the rule {missing!r}; it has {list(present)}.")
-            probs = outputs.read("x", outputs.select(x, keys), self.classes).values
+            probs = outputs.read("x", outputs.select(x, keys), self.classes, self.headers).values
             return outputs.check_probs("x", probs, keys)
 
-        probs = outputs.read("x", x, self.classes).values
+        probs = outputs.read("x", x, self.classes, self.headers).values
         if probs.shape[1] != len(self.weights):
             raise ValueError(f"x has {probs.shape[1]} rules, but the fit has {len(self.weights)}.")
         probs = probs if len(used) == len(self.weights) else probs[:, used]
