@@ -42,8 +42,8 @@ def run_trial(
     Args:
       task: the truth and the rules.
       key: the source of the sample.
-      sample_size: the number of examples. Above a million, enable float64: float32 draws then
-        have the wrong variance.
+      sample_size: the number of examples. Above a million, enable float64: the variance of
+        float32 draws goes wrong as they grow.
       solver: by default `Newton()`.
       shift: the epsilon-Bayesian shift of the rules. Descent adds its own, so give it 0.
       loss: "log" for KL divergence, or "quadratic".

@@ -76,6 +76,7 @@ def pivot(model: Model, face: Face) -> Face:
     candidates = jnp.stack([stopped, face.point + direction])
     # Where a multiplier is exactly zero, rounding leaves a crumb that barely moves any gradient.
     crumb = jnp.finfo(length.dtype).eps ** 0.8 / (1 + model.hessian.diagonal())
+    crumb /= face.free.sum(dtype=crumb.dtype)  # Nor may many crumbs together.
     candidates = jnp.where(candidates > jnp.where(arrived, crumb, 0)[None], candidates, 0)
     candidates /= candidates.sum(1, keepdims=True)
     values, gradients = jax.vmap(model.at)(candidates)
