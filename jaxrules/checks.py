@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 Names = Sequence[Any] | None
+MAX_PROBABILITY = 1 + 1e-6  # 1, with room for single-precision rounding.
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> None:

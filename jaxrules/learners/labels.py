@@ -73,7 +73,7 @@ def find_columns(header: tuple[Any, ...], classes: np.ndarray) -> list[int] | No
 
 
 def check_positional(
-    name: str, header: tuple[Any, ...], classes: np.ndarray, seen: Headers, stated: bool
+    name: str, header: tuple[Any, ...], classes: np.ndarray, earlier: tuple[Any, ...], stated: bool
 ) -> None:
     """Columns that are not labels follow the `stated` classes, unless anything says otherwise."""
     unrelated = set(map(str, header)).isdisjoint(map(str, classes))
@@ -81,12 +81,11 @@ def check_positional(
         raise ValueError(
             f"{name} has the columns {list(header)}, but the classes are {_show(classes)}."
         )
-    for other in seen:
-        if other != header and set(other) == set(header):
-            raise ValueError(
-                f"{name} has the columns {list(header)}, which elsewhere came in the order "
-                f"{list(other)}. Keep one order, or name the columns by their labels."
-            )
+    if header != earlier:
+        raise ValueError(
+            f"{name} has the columns {list(header)}, which elsewhere came in the order "
+            f"{list(earlier)}. Keep one order, or name the columns by their labels."
+        )
 
 
 def _vector(name: str, values: Any) -> np.ndarray:

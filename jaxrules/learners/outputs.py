@@ -92,7 +92,9 @@ def check_probs(name: str, probs: np.ndarray, names: checks.Names) -> np.ndarray
     checks.non_negative(name, probs, names)
     if probs.max(initial=0) <= 1:
         return probs
-    checks.require(name, probs, probs <= 1 + 1e-6, "must hold P(label 1), at most 1", names)
+    checks.require(
+        name, probs, probs <= checks.MAX_PROBABILITY, "must hold P(label 1), at most 1", names
+    )
     return np.minimum(probs, 1)
 
 
@@ -151,6 +153,7 @@ def _stack(
         classes = labels.read_classes(list(parts[0].columns))
 
     tables: list[np.ndarray] = []
+    orders = {frozenset(header): header for header in headers}
     for key, part, is_frame in zip(keys, parts, framed, strict=True):
         place = f"{name}[{key!r}]"
         header = distinct(f"the columns of {place}", part.columns) if is_frame else None
@@ -163,9 +166,9 @@ def _stack(
         if header is not None:
             order = labels.find_columns(header, classes)
             if order is None:
-                labels.check_positional(place, header, classes, headers, stated)
-                headers = headers if header in headers else (*headers, header)
+                earlier = orders.setdefault(frozenset(header), header)
+                labels.check_positional(place, header, classes, earlier, stated)
             else:
                 table = table[:, order]
         tables.append(table)
-    return np.stack(tables, 1), classes, headers
+    return np.stack(tables, 1), classes, tuple(orders.values())

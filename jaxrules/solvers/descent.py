@@ -14,8 +14,6 @@ from jaxrules.pytree import static
 from jaxrules.solvers.base import Solver, State, uniform
 from jaxrules.solvers.problems import LogProblem, Problem
 
-_MAX_LIKELIHOOD = 1 + 1e-6  # 1, with room for single-precision rounding.
-
 
 class DescentState(State):
     direction: Array
@@ -77,14 +75,14 @@ class Descent(Solver[DescentState]):
                 f"solver has num_labels={self.num_labels}, but there are {num_labels} labels."
             )
         checks.require(
-            name, probs, probs <= _MAX_LIKELIHOOD, "must be at most 1 for Descent", columns
+            name, probs, probs <= checks.MAX_PROBABILITY, "must be at most 1 for Descent", columns
         )
 
     def objective(self, problem: Problem) -> Problem:
         if not isinstance(problem, LogProblem):
             raise ValueError("Descent minimises log loss only. Use Newton for quadratic loss.")
         # Outside these ranges nothing is guaranteed, and a NaN ends the run as invalid.
-        valid = ((problem.outputs >= 0) & (problem.outputs <= _MAX_LIKELIHOOD)).all()
+        valid = ((problem.outputs >= 0) & (problem.outputs <= checks.MAX_PROBABILITY)).all()
         valid &= (self.epsilon > 0) & (self.epsilon <= 1)
         return problem.shift(jnp.where(valid, self.shift, jnp.nan), self.num_labels)
 

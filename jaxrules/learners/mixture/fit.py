@@ -155,10 +155,9 @@ def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
             raise ValueError(f"tol does not apply to a built {type(solver).__name__}.")
         solver = type(solver)(tol)
 
-    if isinstance(solver, ExactSolver):  # The default and a given number share a compilation.
-        return solver.replace(
-            tol=solver.tolerance(np.float64) if solver.tol is None else solver.tol
-        )
+    if isinstance(solver, ExactSolver) and solver.tol is None:
+        # As a number, the default shares a compilation with every other tolerance.
+        return solver.replace(tol=solver.tolerance(np.float64))
     return solver
 
 
