@@ -35,6 +35,16 @@ def as_index(values: ArrayLike) -> Array:
     return values.astype(int)
 
 
+def bucket(size: int) -> int:
+    """The length to pad an axis to, so that few shapes compile: two to each doubling.
+
+    >>> [bucket(size) for size in (1, 5, 100, 128, 129)]
+    [1, 6, 128, 128, 192]
+    """
+    step = 1 << max((size - 1).bit_length() - 2, 0)
+    return -(-size // step) * step
+
+
 def pick(values: Array, labels: ArrayLike) -> Array:
     """The entries of `values` at `labels` along the last axis; NaN for a label out of range."""
     index = as_index(labels)

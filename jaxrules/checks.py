@@ -1,5 +1,6 @@
 """Checks of concrete values. Each failure is a `ValueError` that names the argument and place."""
 
+import importlib
 import numbers
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -31,6 +32,14 @@ def number(name: str, value: Any) -> float:
     if array.ndim:
         raise ValueError(f"{name} must be a single number; got shape {array.shape}.")
     return float(array)
+
+
+def extra(module: str, name: str) -> Any:
+    """Imports an optional module, or says which of the package's extras brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"This needs {module}: install jaxrules' {name!r} extra.") from error
 
 
 def untraced(arguments: Any, entry_point: str, core: str) -> None:

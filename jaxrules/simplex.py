@@ -37,6 +37,22 @@ def round_to_powers(weights: Array, base: ArrayLike) -> Array:
     return rounded / rounded.sum(-1, keepdims=True)
 
 
+def round_to_grid(values: ArrayLike, grid: ArrayLike) -> Array:
+    """Rounds distributions of d entries to multiples of 1/grid, by largest remainders.
+
+    That moves each by at most d / (4 grid) in total variation.
+
+    >>> round_to_grid(jnp.array([0.45, 0.35, 0.2]), 4).tolist()
+    [0.5, 0.25, 0.25]
+    """
+    values = as_float(values)
+    grid = jnp.asarray(grid).astype(values.dtype)
+    scaled = grid * values / values.sum(-1, keepdims=True)
+    whole = jnp.floor(scaled)
+    rank = jnp.argsort(whole - scaled).argsort().astype(values.dtype)
+    return (whole + (rank < grid - whole.sum(-1, keepdims=True)).astype(values.dtype)) / grid
+
+
 def _level_off(values: Array, total: ArrayLike, bounded: Array) -> Array:
     """`values - level`, held at zero where `bounded`, at the level that makes the sum `total`."""
 

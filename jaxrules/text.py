@@ -1,21 +1,76 @@
-"""Plain-text tables for summaries."""
+"""Summaries that are plain text in a terminal and tidy tables in a notebook, and progress bars."""
 
+import abc
+import html
 from collections.abc import Iterable, Sequence
+from typing import Self
+
+from tqdm import tqdm
+
+
+class Table:
+    """Cells in columns: flush right, but for the columns listed in `left`."""
+
+    def __init__(
+        self, header: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = ()
+    ) -> None:
+        self.lines = [header, *rows]
+        self.left = left
+
+    def __str__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.lines, strict=True)]
+
+        def align(column: int, cell: str) -> str:
+            return cell.ljust(widths[column]) if column in self.left else cell.rjust(widths[column])
+
+        aligned = (map(align, range(len(line)), line) for line in self.lines)
+        return "\n".join("  ".join(cells).rstrip() for cells in aligned)
+
+    def to_html(self) -> str:
+        def cell(tag: str, column: int, text: str) -> str:
+            side = "left" if column in self.left else "right"
+            return f'<{tag} style="text-align: {side}">{html.escape(text)}</{tag}>'
+
+        def row(tag: str, line: Sequence[str]) -> str:
+            return f"<tr>{''.join(cell(tag, *entry) for entry in enumerate(line))}</tr>"
+
+        body = "".join(row("td", line) for line in self.lines[1:])
+        return f"<table><thead>{row('th', self.lines[0])}</thead><tbody>{body}</tbody></table>"
 
 
 class Report(str):
-    """Text that a prompt or a notebook shows as it prints."""
+    """Paragraphs and tables, as text that a prompt shows as it prints."""
+
+    _blocks: tuple[str | Table, ...]
+
+    def __new__(cls, *blocks: str | Table) -> Self:
+        report = super().__new__(cls, "\n\n".join(map(str, blocks)))
+        report._blocks = blocks
+        return report
 
     def __repr__(self) -> str:
         return str(self)
 
+    def _repr_html_(self) -> str:
+        def paragraph(text: str) -> str:
+            return f"<p>{'<br>'.join(map(html.escape, text.splitlines()))}</p>"
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = ()) -> str:
-    """Aligns the cells in columns: flush right, but for the columns listed in `left`."""
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        blocks = (b.to_html() if isinstance(b, Table) else paragraph(b) for b in self._blocks)
+        # The classes keep MathJax from reading the text between two dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
 
-    def align(column: int, cell: str) -> str:
-        return cell.ljust(widths[column]) if column in left else cell.rjust(widths[column])
 
-    return "\n".join("  ".join(map(align, range(len(line)), line)).rstrip() for line in lines)
+class Summarised(abc.ABC):
+    """A result that a notebook shows as its summary."""
+
+    @abc.abstractmethod
+    def summary(self) -> Report:
+        """The result in a few lines."""
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def progress(total: int | None, unit: str) -> tqdm:
+    """A bar with a time estimate. It appears after a second, and only on a terminal."""
+    return tqdm(total=total, unit=unit, disable=None, leave=False, delay=1)

@@ -73,7 +73,7 @@ def main() -> None:
     print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}, SciPy {scipy.__version__}.")
     print("Times in seconds. Ratios are to the warm time; '>' marks SLSQP cut off.\n", flush=True)
     rows = [measure(name, options.seed, options.limit) for name in options.only]
-    print(text.table(HEADER, rows, left=[0]))
+    print(text.Table(HEADER, rows, left=[0]))
 
 
 if __name__ == "__main__":

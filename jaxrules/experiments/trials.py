@@ -71,7 +71,7 @@ class Trials:
         cells = [[format(value, spec) for value in data.flat] for data, spec in columns.values()]
         verdict = "The theorem applies" if self.guaranteed else "No theorem applies"
         title = f"{self.excess.size:,} trials under {self.loss_name} loss. {verdict}."
-        return text.Report(f"{title}\n\n{text.table(list(columns), zip(*cells, strict=True))}")
+        return text.Report(title, text.Table(list(columns), zip(*cells, strict=True)))
 
     def to_dataframe(self) -> Any:
         """A pandas data frame with one row per trial. Needs the `tables` extra."""

@@ -63,6 +63,20 @@ def encode(
     return index, classes
 
 
+def infer(labels: Any, rows: int, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """As `encode`, for learners that make their own columns: by default, the sorted labels."""
+    labels = _vector("labels", labels)
+    if len(labels) != rows:
+        raise ValueError(f"labels has {len(labels)} entries, but there are {rows} examples.")
+    classes = _distinct(labels) if classes is None else read_classes(classes)
+    return encode(labels, classes, rows, len(classes))
+
+
+def is_missing(value: Any) -> bool:
+    """Whether `value` is None, NaN, NaT or pandas' NA."""
+    return value is None or str(value != value) != "False"
+
+
 def find_columns(header: tuple[Any, ...], classes: np.ndarray) -> list[int] | None:
     """Where each class is among the column names, if those are the classes or spell them."""
     for names, wanted in (header, list(classes)), (list(map(str, header)), list(map(str, classes))):
@@ -86,6 +100,24 @@ def check_positional(
             f"{name} has the columns {list(header)}, which elsewhere came in the order "
             f"{list(earlier)}. Keep one order, or name the columns by their labels."
         )
+
+
+def _distinct(labels: np.ndarray) -> np.ndarray:
+    """The labels that occur: sorted, or by their type and text where they have no order."""
+    try:
+        seen = list(set(labels)) if labels.dtype == object else np.unique(labels)
+    except TypeError as error:
+        raise ValueError(f"labels must hold one label per example: {error}.") from error
+    if any(map(is_missing, seen)):
+        missing = np.fromiter(map(is_missing, labels), bool, len(labels))
+        checks.require("labels", labels, ~missing, "must not be missing")
+    if isinstance(seen, np.ndarray):
+        return seen
+    try:
+        seen.sort()
+    except TypeError:
+        seen.sort(key=lambda label: (type(label).__name__, repr(label)))
+    return np.fromiter(seen, object, len(seen))
 
 
 def _vector(name: str, values: Any) -> np.ndarray:

@@ -38,6 +38,14 @@ class Rule(Pytree, abc.ABC):
 
         return Shifted(self, epsilon)
 
+    def floor(self, num_labels: int) -> Array:
+        """A proved lower bound on every probability that the rule can give."""
+        return jnp.zeros(())
+
+    def round_to_cover(self, grid: ArrayLike) -> Self:
+        """The member of the class's finite cover whose parameters are multiples of 1/grid."""
+        raise TypeError(f"{type(self).__name__} has no finite cover.")
+
     def project(self) -> Self:
         """The nearest rule whose leaves lie on their simplices: call it after a gradient step."""
         return self

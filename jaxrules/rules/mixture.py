@@ -7,6 +7,7 @@ import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxrules import arrays, simplex
 from jaxrules.rules.base import Rule
@@ -43,6 +44,15 @@ class Mixture(Rule):
         outputs = stack_probs(rules, x)
         weights = jnp.broadcast_to(weights.astype(outputs.dtype)[:, None], outputs.shape)
         return arrays.times(weights, outputs).sum(-2)
+
+    def floor(self, num_labels: int) -> Array:
+        weights = arrays.as_float(self.weights)
+        floors = [rule.floor(num_labels).astype(weights.dtype) for rule in self.rules]
+        return arrays.times(weights, jnp.stack(floors)).sum()
+
+    def round_to_cover(self, grid: ArrayLike) -> Self:
+        """Rounds the weights. The rules are fixed, so they stay as they are."""
+        return self.replace(weights=simplex.round_to_grid(self.weights, grid))
 
     def project(self) -> Self:
         rules = tuple(rule.project() for rule in self.rules)

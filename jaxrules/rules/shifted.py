@@ -31,6 +31,13 @@ class Shifted(Rule):
         probs = self.rule.probs(x)
         return shift_probs(probs, jnp.asarray(self.epsilon).astype(probs.dtype), probs.shape[-1])
 
+    def floor(self, num_labels: int) -> Array:
+        floor = self.rule.floor(num_labels)
+        return shift_probs(floor, jnp.asarray(self.epsilon).astype(floor.dtype), num_labels)
+
+    def round_to_cover(self, grid: ArrayLike) -> Self:
+        return self.replace(rule=self.rule.round_to_cover(grid))
+
     def project(self) -> Self:
         return self.replace(rule=self.rule.project(), epsilon=jnp.clip(self.epsilon, 0, 1))
 

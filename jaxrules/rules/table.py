@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import chex
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxrules import arrays, simplex
 from jaxrules.rules.base import Rule
@@ -28,6 +29,12 @@ class Table(Rule):
         table = arrays.as_float(self.table)
         chex.assert_rank(table, 2)
         return table.at[arrays.as_index(x)].get(mode="fill", wrap_negative_indices=False)
+
+    def floor(self, num_labels: int) -> Array:
+        return arrays.as_float(self.table).min()
+
+    def round_to_cover(self, grid: ArrayLike) -> Self:
+        return self.replace(table=simplex.round_to_grid(self.table, grid))
 
     def project(self) -> Self:
         return self.replace(table=simplex.project(self.table))

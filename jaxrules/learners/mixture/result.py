@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxrules import checks, text
 from jaxrules.learners import outputs
+from jaxrules.learners.base import Fit
 from jaxrules.learners.labels import Headers
 from jaxrules.rules import Column, Mixture, Rule
 from jaxrules.rules.shifted import shift_probs
@@ -14,7 +15,7 @@ from jaxrules.solvers import Status
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class MixtureFit:
+class MixtureFit(Fit):
     """Mixture weights with their certificate. It holds NumPy arrays, and none of the data.
 
     Attributes:
@@ -87,12 +88,7 @@ class MixtureFit:
             mixed = outputs.per_label(np.minimum(mixed, 1)[:, None])[:, 0]
         return shift_probs(mixed, self.shift, num_labels) if self.shift else mixed
 
-    def predict(self, x: Any) -> np.ndarray:
-        """The most probable label for each row of `x`; the first of them in a tie."""
-        index = self.predict_proba(x).argmax(1)
-        return index if self.classes is None else self.classes[index]
-
-    def summary(self) -> str:
+    def summary(self) -> text.Report:
         """Each rule's weight and own loss, why a zero weight is zero, and what mixing gained."""
         is_log = self.loss_name == "log"
         # The rate at which the loss rises as weight moves to a rule from the whole mixture.
@@ -109,25 +105,22 @@ class MixtureFit:
             return cells
 
         best = int(self.own_losses.argmin())
-        lines = [
+        verdict = [
             f"Mixture of {len(self.weights)} rules: {self.loss_name} loss {self.loss:.6f}, "
             f"at most {self.gap:.1e} above the least possible.",
             f"Converged in {self.steps} steps."
             if self.converged
             else f"Not converged after {self.steps} steps. {self.status.message}",
             *([f"Predictions are shifted by {self.shift:g}."] if self.shift else []),
-            "",
-            text.table(
-                ["rule", "weight", "own loss", measure, "" if self.weights.all() else "why zero"],
-                map(row, range(len(self.weights))),
-                left=(0, 4),
-            ),
-            "",
+        ]
+        header = ["rule", "weight", "own loss", measure, "" if self.weights.all() else "why zero"]
+        gains = [
             f"Gain over the best single rule ({self.names[best]}): "
             f"{self.own_losses[best] - self.loss:.6f}",
             f"Gain over the plain average: {self.average_loss - self.loss:.6f}",
         ]
-        return text.Report("\n".join(lines))
+        table = text.Table(header, map(row, range(len(self.weights))), left=(0, 4))
+        return text.Report("\n".join(verdict), table, "\n".join(gains))
 
     def __repr__(self) -> str:
         weights = np.array2string(self.weights, precision=4, threshold=12, separator=", ")
