@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxrules import bounds
-from jaxrules.bounds.mixtures import default_shift
+from jaxrules.bounds.covers import default_shift
 from jaxrules.solvers import Descent, Solver
 from jaxrules.solvers.names import named_solver
 

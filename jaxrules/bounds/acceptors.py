@@ -1,0 +1,90 @@
+"""Theorem 4.2 with explicit constants. docs/theory.md has the derivation."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from jaxrules import checks
+from jaxrules.bounds.covers import Cover, RuleClass
+
+
+def acceptor_sample_size(
+    epsilon: ArrayLike,
+    delta: ArrayLike,
+    states: int,
+    letters: int,
+    length: int,
+    loss: str = "log",
+    *,
+    proper: bool = False,
+) -> Any:
+    """Theorem 4.2: how many examples suffice to learn a probabilistic acceptor.
+
+    Take 8 M^2 ln(2N/delta) / epsilon^2 i.i.d. examples of any target, with M and N those of
+    `acceptor_cover`. Find an acceptor within epsilon/10 of the least empirical loss, among those
+    whose output is shifted by epsilon/8 for log loss. Then with probability at least 1 - delta, its
+    KL or quadratic distance exceeds that of the best unshifted one by at most epsilon. Two tails.
+
+    A local search is not known to come that close: `jaxrules.certify` its result instead.
+
+    Args:
+      epsilon: in (0, 1]. It broadcasts with `delta`.
+      delta: in (0, 1).
+      states: the most states. One is the start, and each either accepts or rejects.
+      letters: the size of the alphabet.
+      length: the most letters in a word.
+      loss: "log" or "quadratic".
+      proper: shift each transition by epsilon / (8 length), in place of the output, so that the
+        result is itself an acceptor. It then needs both kinds of state, and no empty word.
+
+    >>> acceptor_sample_size(0.1, 0.05, states=3, letters=2, length=10)
+    2869886
+    """
+    return _acceptors(states, letters, length, loss, proper).sample_size(epsilon, delta)
+
+
+def acceptor_epsilon(
+    m: ArrayLike,
+    delta: ArrayLike,
+    states: int,
+    letters: int,
+    length: int,
+    loss: str = "log",
+    *,
+    proper: bool = False,
+) -> Any:
+    """The least epsilon that m examples buy for an acceptor; infinity if none up to 1.
+
+    The statement, assumptions and two tails are those of `acceptor_sample_size`.
+    """
+    return _acceptors(states, letters, length, loss, proper).epsilon(m, delta)
+
+
+def acceptor_cover(
+    epsilon: ArrayLike,
+    states: int,
+    letters: int,
+    length: int,
+    loss: str = "log",
+    *,
+    proper: bool = False,
+) -> Cover:
+    """The cover behind `acceptor_sample_size`: the acceptors whose transitions lie on a grid.
+
+    With `proper`, each transition is shifted by the cover's `shift` over `length`.
+    """
+    return _acceptors(states, letters, length, loss, proper).cover(epsilon)
+
+
+def _acceptors(states: int, letters: int, length: int, loss: str, proper: bool) -> RuleClass:
+    states = checks.count("states", states, least=2 if proper else 1)
+    letters, length = checks.count("letters", letters), checks.count("length", length)
+    return RuleClass(
+        vectors=states * letters,
+        entries=states,
+        slots=states,
+        choices=2,  # A state accepts or rejects.
+        sensitivity=length * states,  # The steps' errors add up.
+        spread=length * states if proper else 2,
+        loss=loss,
+    )

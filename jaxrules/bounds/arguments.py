@@ -1,0 +1,66 @@
+"""Reads the bounds' real arguments, as float64 arrays that broadcast together."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jaxrules import checks
+
+Reader = Callable[[str, Any], np.ndarray]
+
+
+def _where(test: Callable[[np.ndarray], np.ndarray], demand: str) -> Reader:
+    def reader(name: str, values: Any) -> np.ndarray:
+        array = checks.floats(name, values)
+        checks.require(name, array, np.isfinite(array) & test(array), demand)
+        return array
+
+    return reader
+
+
+def _whole_from(least: int) -> Reader:
+    demand = f"must be a whole number of at least {least}"
+    return _where(lambda n: (n >= least) & (n == np.floor(n)), demand)
+
+
+finite = _where(np.isfinite, "must be finite")
+positive = _where(lambda x: x > 0, "must be positive and finite")
+non_negative = _where(lambda x: x >= 0, "must be finite and not negative")
+probability = _where(lambda x: (x >= 0) & (x <= 1), "must lie in [0, 1]")
+
+# A name means the same in every function, unless a call to `read` says otherwise.
+_READERS: dict[str, Reader] = {
+    "delta": lambda name, values: checks.fractions(name, values, allow_one=False),
+    "epsilon": lambda name, values: checks.fractions(name, values, allow_one=True),
+    "events": _whole_from(0),
+    "gap": non_negative,
+    "log_size": non_negative,
+    "loss_range": positive,
+    "m": _whole_from(1),
+    "mean": probability,
+    "p": probability,
+    "q": probability,
+    "quadratic_distance": non_negative,
+    "shift": probability,
+    "steps": _whole_from(1),
+    "threshold": finite,
+    "variance": non_negative,
+}
+
+
+def read(readers: dict[str, Reader] | None = None, /, **arguments: Any) -> tuple[np.ndarray, ...]:
+    """Checks each argument by its name, and returns them all in one shape."""
+    checks.untraced(arguments, "jaxrules.bounds", "bounds beforehand, and its results")
+    readers = _READERS | (readers or {})
+    arrays = {name: readers[name](name, values) for name, values in arguments.items()}
+    try:
+        return tuple(np.broadcast_arrays(*arrays.values()))
+    except ValueError as error:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
+        raise ValueError(f"These shapes must broadcast together: {shapes}.") from error
+
+
+def plain(values: Any) -> Any:
+    """A Python number for a scalar; an array as it is."""
+    return values if np.ndim(values) else np.asarray(values).item()

@@ -1,0 +1,148 @@
+"""The covering argument of Theorems 4.1 to 4.3, for any class. docs/theory.md derives it."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxrules import checks
+from jaxrules.bounds import exact
+from jaxrules.bounds.arguments import finite, plain, read
+from jaxrules.bounds.exact import FLOATS, Arithmetic
+from jaxrules.bounds.finite import uniform_size
+from jaxrules.losses import LOSSES
+
+RATES = ("fast", "paper")
+
+
+class Cover(NamedTuple):
+    """A finite stand-in for a class of rules.
+
+    Once both are shifted by `shift`, a rule and its `round_to_cover(grid)` differ in loss by at
+    most `loss_change` on every example.
+
+    Attributes:
+      grid: the members' probability parameters are multiples of 1 / grid.
+      log_size: the logarithm of an upper bound on the number of members.
+      shift: zero for quadratic loss.
+      loss_range: every shifted rule's loss lies between 0 and this.
+      loss_change: at most epsilon/8.
+    """
+
+    grid: Any
+    log_size: Any
+    shift: Any
+    loss_range: Any
+    loss_change: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class RuleClass:
+    """What the argument needs to know of a class of rules, and the bounds that follow.
+
+    Attributes:
+      vectors, entries: a rule's parameters are so many distributions of so many entries each.
+      slots, choices: its discrete part fills so many slots, each from so many choices.
+      sensitivity: rounding to a grid k moves a prediction by at most this over 4k, in total
+        variation.
+      spread: a shifted rule's probabilities are at least the shift over this.
+      loss: "log" or "quadratic".
+      rate: "paper", or "fast", which needs a convex class.
+    """
+
+    vectors: int
+    entries: int
+    slots: int
+    choices: int
+    sensitivity: int
+    spread: int
+    loss: str
+    rate: str = "paper"
+
+    def __post_init__(self) -> None:
+        checks.choice("loss", self.loss, LOSSES)
+        checks.choice("rate", self.rate, RATES)
+
+    def cover(self, epsilon: Any, shift: Any = None) -> Cover:
+        epsilon, shift = read_with_shift(self.loss, shift, epsilon=epsilon)
+        grid = exact.ceiling(self._grid, epsilon, shift)
+        steps = np.asarray(grid, float)
+        loss_range, slope = self._range_and_slope(FLOATS, shift)
+        return Cover(
+            grid=grid,
+            log_size=plain(self._log_size(FLOATS, steps)),
+            shift=plain(shift.copy()),
+            loss_range=plain(np.full(shift.shape, loss_range, float)),
+            loss_change=plain(slope * float(self.sensitivity) / (4 * steps)),
+        )
+
+    def sample_size(self, epsilon: Any, delta: Any, shift: Any = None) -> Any:
+        epsilon, delta, shift = read_with_shift(self.loss, shift, epsilon=epsilon, delta=delta)
+        affordable = allowed_gap(epsilon, shift, self.loss, self.rate) > 0
+        demand = "costs more of epsilon than the theorem can spare"
+        checks.require("shift", shift, affordable, demand)
+        return exact.ceiling(self._size, epsilon, delta, shift)
+
+    def epsilon(self, m: Any, delta: Any, shift: Any = None, gap: Any = 0.0) -> Any:
+        m, delta, gap, *given = (
+            read(m=m, delta=delta, gap=gap)
+            if shift is None
+            else read_with_shift(self.loss, shift, m=m, delta=delta, gap=gap)
+        )
+
+        def suffices(epsilon: np.ndarray) -> np.ndarray:
+            shift = given[0] if given else default_shift(epsilon, self.loss)
+            accurate = allowed_gap(epsilon, shift, self.loss, self.rate) > gap
+            return accurate & exact.at_most(self._size(FLOATS, epsilon, delta, shift), m)
+
+        return exact.least(suffices, m.shape)
+
+    def _size(self, xp: Arithmetic, epsilon: Any, delta: Any, shift: Any) -> Any:
+        log_size = self._log_size(xp, xp.ceil(self._grid(xp, epsilon, shift)))
+        loss_range, _ = self._range_and_slope(xp, shift)
+        if self.rate == "paper":
+            return uniform_size(xp, epsilon, delta, log_size, loss_range, deviations=4)
+        constant = 14 + 12 * loss_range if self.loss == "log" else 44
+        return constant * (log_size - xp.log(delta)) / epsilon
+
+    def _grid(self, xp: Arithmetic, epsilon: Any, shift: Any) -> Any:
+        """2 sensitivity slope / epsilon, in one division, so that a whole number stays whole."""
+        if self.loss == "log":
+            return 2 * self.sensitivity * self.spread / (shift * epsilon)
+        return 8 * self.sensitivity / epsilon
+
+    def _range_and_slope(self, xp: Arithmetic, shift: Any) -> tuple[Any, Any]:
+        """The loss's range, and its Lipschitz constant in the prediction's total variation."""
+        return (xp.log(self.spread / shift), self.spread / shift) if self.loss == "log" else (2, 4)
+
+    def _log_size(self, xp: Arithmetic, grid: Any) -> Any:
+        free = self.entries - 1
+        per_vector = exact.log_rising(xp, grid, free) - xp.log_factorial(free)  # ln C(k + d - 1, k)
+        return self.slots * xp.log(self.choices) + self.vectors * per_vector
+
+
+def default_shift(epsilon: Any, loss: str) -> Any:
+    return epsilon / 8 if loss == "log" else 0 * epsilon
+
+
+def allowed_gap(epsilon: np.ndarray, shift: np.ndarray, loss: str, rate: str) -> np.ndarray:
+    """What is left of epsilon for the learner, after sampling, rounding and the shift."""
+    cost_of_shift = -np.log1p(-shift)
+    if rate == "paper":
+        return epsilon / 4 - cost_of_shift
+    return (0.334 * epsilon - cost_of_shift) / 2 if loss == "log" else epsilon / 10
+
+
+def read_with_shift(loss: str, shift: Any, **arguments: Any) -> tuple[np.ndarray, ...]:
+    """The checked arguments and then the shift, which by default follows from their epsilon."""
+    checks.choice("loss", loss, LOSSES)
+    if shift is None:
+        values = dict(zip(arguments, read(**arguments), strict=True))
+        return *values.values(), np.asarray(default_shift(values["epsilon"], loss))
+    *others, shift = read({"shift": finite}, **arguments, shift=shift)
+    if loss == "log":
+        checks.require("shift", shift, shift != 0, "must be positive, or log loss is unbounded")
+        checks.fractions("shift", shift, allow_one=False)
+    else:
+        checks.require("shift", shift, shift == 0, "must be 0 for quadratic loss, which is bounded")
+    return *others, shift
