@@ -7,7 +7,20 @@ from jaxrules.distances import (
     quadratic_distance,
     variation_distance,
 )
-from jaxrules.experiments import MixtureTask, Trial, Trials, run_trial, sweep
+from jaxrules.experiments import (
+    MixtureTask,
+    Options,
+    Outcome,
+    Plan,
+    SampledTask,
+    Task,
+    Trial,
+    Trials,
+    make_task,
+    read_store,
+    run_trial,
+    sweep,
+)
 from jaxrules.learners import ConvergenceWarning, MixtureFit, fit_mixture
 from jaxrules.losses import log_loss, quadratic_loss
 from jaxrules.pytree import static
@@ -40,14 +53,19 @@ __all__ = [
     "MixtureFit",
     "MixtureTask",
     "Newton",
+    "Options",
+    "Outcome",
+    "Plan",
     "QuadraticProblem",
     "Rule",
+    "SampledTask",
     "Shifted",
     "Solution",
     "Solver",
     "State",
     "Status",
     "Table",
+    "Task",
     "Trial",
     "Trials",
     "bounds",
@@ -55,8 +73,10 @@ __all__ = [
     "hellinger_distance",
     "kl_divergence",
     "log_loss",
+    "make_task",
     "quadratic_distance",
     "quadratic_loss",
+    "read_store",
     "run_trial",
     "simplex",
     "solve",

@@ -1,8 +1,23 @@
-"""PAC experiments on tasks with a known truth."""
+"""PAC experiments on tasks with a known truth, and races between solvers."""
 
-from jaxrules.experiments.sweeps import sweep
-from jaxrules.experiments.task import MixtureTask
+from jaxrules.experiments.sweeps import Trials, read_store, sweep
+from jaxrules.experiments.task import Options, Outcome, Plan, Task
+from jaxrules.experiments.tasks.generators import make_task
+from jaxrules.experiments.tasks.mixture import MixtureTask
+from jaxrules.experiments.tasks.sampled import SampledTask
 from jaxrules.experiments.trial import Trial, run_trial
-from jaxrules.experiments.trials import Trials
 
-__all__ = ["MixtureTask", "Trial", "Trials", "run_trial", "sweep"]
+__all__ = [
+    "MixtureTask",
+    "Options",
+    "Outcome",
+    "Plan",
+    "SampledTask",
+    "Task",
+    "Trial",
+    "Trials",
+    "make_task",
+    "read_store",
+    "run_trial",
+    "sweep",
+]

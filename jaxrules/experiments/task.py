@@ -1,90 +1,109 @@
-"""A learning problem whose truth is known, so that a fit's true excess can be computed."""
+"""What `sweep` asks of a task: a plan for each (epsilon, delta), and a trial that follows it."""
 
-from typing import Any, Self
+import abc
+import math
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-import chex
-import jax.numpy as jnp
+import jax
 import numpy as np
+from jax import Array
 
-from jaxrules import arrays, checks
-from jaxrules.learners import outputs
+from jaxrules.learners.pac import SolverChoice
 from jaxrules.losses import LOSSES
-from jaxrules.pytree import Pytree
-from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
+from jaxrules.pytree import Pytree, static
+from jaxrules.solvers import History, Status
 
 
-class MixtureTask(Pytree):
-    """Learn the target on a finite domain by a mixture of fixed rules.
+class Options(NamedTuple):
+    """The arguments of `sweep` that a task interprets."""
 
-    Args:
-      domain: (n,), the probability D(x) of each point.
-      target: (n, K), the true rule c(y|x). It need not be a mixture of the rules.
-      rules: (n, s, K).
-      support: the flat indices x * K + y of the pairs that can occur; by default all. `sweep` and
-        `from_data` fill it in, so that trials spend nothing on the others.
+    loss: str
+    solver: SolverChoice = None
+    max_steps: int | None = None
+    history: int | None = None
 
-    >>> task = MixtureTask([1.0], [[0.5, 0.5]], [[[1.0, 0.0], [0.0, 1.0]]])
-    >>> float(task.population("quadratic").loss([0.5, 0.5]))
-    0.5
+
+class Plan(Pytree):
+    """What the trials of a cell share. A task that needs more settings subclasses it.
+
+    Attributes:
+      loss: the loss's name.
+      sample_size: the theorem's, or None if there is no theorem. In a trial, the size to draw.
+      shift: the whole epsilon-Bayesian shift of the learned rule.
+      step_bound: the proved limit on the learner's steps, if there is one.
     """
 
-    domain: Any
-    target: Any
-    rules: Any
-    support: Any = None
+    loss: str = static()
+    sample_size: Any = None
+    shift: Any = 0.0
+    step_bound: Any = math.nan
 
-    def __post_init__(self) -> None:
-        self._set(**{name: arrays.as_leaf(leaf) for name, leaf in vars(self).items()})
+    def resized(self, sample_size: int) -> Self:
+        """The plan that a trial with this many examples receives."""
+        return self.replace(sample_size=sample_size)
 
-    @classmethod
-    def from_data(
-        cls, probs: Any, labels: Any, *, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Takes a data set's rows as the population. The arguments are as in `fit_mixture`."""
-        checks.untraced((probs, labels, sample_weight), "from_data", "MixtureTask(...)")
-        examples = outputs.read_examples(probs, labels, classes)
-        domain = outputs.example_shares(sample_weight, len(examples.labels))
-        target = examples.labels[:, None] == np.arange(len(examples.classes))
-        return cls(domain, target, outputs.per_label(examples.probs)).checked()
 
-    @property
-    def num_rules(self) -> int:
-        return self.rules.shape[1]
+class Outcome(Pytree):
+    """The result of one trial. Each field must have the same shape in every trial.
 
-    @property
-    def num_labels(self) -> int:
-        return self.rules.shape[2]
+    Attributes:
+      excess: the learned rule's true distance, less that of the best rule in the class.
+      standard_error: of `excess`, where that is an estimate.
+      guaranteed: whether the learner did all that the theorem asks of it.
+      status: the value of a `Status`. Any but `CONVERGED` makes the trial a failure.
+      steps, gap, weights, history: as in `Solution`, where the learner has them.
+    """
 
-    def checked(self) -> Self:
-        """The task in float64 with its support found. Raises `ValueError` for bad values."""
-        domain, target, rules = (
-            checks.floats(name, getattr(self, name)) for name in ("domain", "target", "rules")
-        )
-        if rules.ndim != 3 or 0 in rules.shape or rules.shape[2] < 2:
-            raise ValueError(
-                f"rules must have shape (points, rules, labels), with at least two labels; "
-                f"got {rules.shape}."
-            )
-        if (domain.shape, target.shape) != (rules.shape[:1], rules.shape[::2]):
-            raise ValueError(
-                f"With rules of shape {rules.shape}, domain must have shape {rules.shape[:1]} and "
-                f"target {rules.shape[::2]}; got {domain.shape} and {target.shape}."
-            )
-        domain = checks.shares("domain", domain, len(rules), per="point")
-        target = target / checks.distributions("target", target)[:, None]
-        checks.distributions("rules", rules)
-        return type(self)(domain, target, rules, np.flatnonzero(domain[:, None] * target))
+    excess: Any
+    standard_error: Any = 0.0
+    guaranteed: Any = False
+    status: Any = Status.CONVERGED.value
+    steps: Any = 0
+    gap: Any = math.nan
+    weights: Any = None
+    history: History | None = None
 
-    def population(self, loss: str) -> Problem:
-        """The problem whose loss is the true expected loss: one weighted row per pair (x, y)."""
-        checks.choice("loss", loss, LOSSES)
-        rules = arrays.as_float(self.rules)
-        chex.assert_rank(rules, 3)
-        chex.assert_shape([self.domain, self.target], [rules.shape[:1], rules.shape[::2]])
-        domain, target = (jnp.asarray(p).astype(rules.dtype) for p in (self.domain, self.target))
-        pairs = jnp.arange(target.size) if self.support is None else self.support
-        x, y = jnp.divmod(pairs, self.num_labels)
-        joint = domain[x] * target[x, y]
-        if loss == "log":
-            return LogProblem(rules[x, :, y], joint).prepare()
-        return QuadraticProblem(rules[x], y, joint).prepare()
+
+PlanT = TypeVar("PlanT", bound=Plan)
+
+
+class Task(Pytree, abc.ABC, Generic[PlanT]):
+    """A known truth and a learner. A subclass declares its fields and defines `trial`.
+
+    Attributes:
+      losses: the losses that it supports. The first is the default.
+      traceable: whether `trial` runs under `jit` and `vmap`. If not, it is called once per trial,
+        from several threads, with concrete values, and may use entry points.
+      takes_solver: whether `solver`, `max_steps` and `history` mean anything to it.
+
+    >>> from jaxrules import sweep
+    >>> class Coin(Task):
+    ...     losses = ("quadratic",)
+    ...     bias: float
+    ...
+    ...     def trial(self, key, plan):
+    ...         heads = jax.random.binomial(key, plan.sample_size, self.bias)
+    ...         return Outcome(excess=2 * (heads / plan.sample_size - self.bias) ** 2)
+    >>> sweep(Coin(0.5), 0.01, 0.1, seeds=50, sample_sizes=[1, 10_000]).failure_rate().tolist()
+    [[[1.0, 0.0]]]
+    """
+
+    losses: ClassVar[tuple[str, ...]] = LOSSES
+    traceable: ClassVar[bool] = True
+    takes_solver: ClassVar[bool] = False
+
+    def prepare(self, loss: str) -> Self:
+        """Checks values, raising `ValueError`, and works out once what all trials share."""
+        return self
+
+    def plan(self, epsilon: float, delta: float, options: Options) -> PlanT:
+        """The settings that make this promise a theorem. By default there is none."""
+        return Plan(options.loss)  # type: ignore[return-value]
+
+    @abc.abstractmethod
+    def trial(self, key: Array, plan: PlanT) -> Outcome:
+        """Draws `plan.sample_size` examples, learns, and measures the truth. It runs in float64."""
+
+    def footprint(self, plan: PlanT) -> int:
+        """Roughly how many numbers a trial works on. It sets how many trials run at once."""
+        return sum(map(np.size, jax.tree.leaves(self)))

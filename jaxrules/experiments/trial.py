@@ -1,6 +1,7 @@
 """One PAC trial: draw a sample, fit, and measure the true excess."""
 
 import functools
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -8,8 +9,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules.experiments.task import MixtureTask
+from jaxrules.sampling import draw_counts
 from jaxrules.solvers import Solution, Solver, Status, solve
+
+if TYPE_CHECKING:
+    from jaxrules.experiments.tasks.mixture import MixtureTask
 
 
 class Trial(Solution):
@@ -26,7 +30,7 @@ class Trial(Solution):
 
 
 def run_trial(
-    task: MixtureTask,
+    task: "MixtureTask",
     key: Array,
     sample_size: ArrayLike,
     solver: Solver | None = None,
@@ -42,8 +46,7 @@ def run_trial(
     Args:
       task: the truth and the rules.
       key: the source of the sample.
-      sample_size: the number of examples. Above a million, enable float64: the variance of
-        float32 draws goes wrong as they grow.
+      sample_size: the number of examples. Above 2^24, enable float64 to keep the counts exact.
       solver: by default `Newton()`.
       shift: the epsilon-Bayesian shift of the rules. Descent adds its own, so give it 0.
       loss: "log" for KL divergence, or "quadratic".
@@ -51,6 +54,7 @@ def run_trial(
         is infinite, the trial is `INVALID`.
       max_steps, history: as in `solve`.
 
+    >>> from jaxrules import MixtureTask
     >>> task = MixtureTask([1.0], [[0.3, 0.7]], [[[0.9, 0.1], [0.1, 0.9]]])
     >>> bool(run_trial(task, jax.random.key(0), 100_000).excess < 1e-3)
     True
@@ -62,7 +66,7 @@ def run_trial(
 
 @functools.partial(jax.jit, static_argnames=("loss", "history"))
 def _run_trial(
-    task: MixtureTask,
+    task: "MixtureTask",
     key: Array,
     sample_size: ArrayLike,
     solver: Solver | None,
@@ -78,8 +82,7 @@ def _run_trial(
     shift = jnp.where((shift >= 0) & (shift <= 1), shift, jnp.nan)
 
     # On a finite domain a sample is its table of counts.
-    size = jnp.asarray(sample_size).astype(float)
-    counts = jax.random.multinomial(key, size, population.sample_weight.astype(float))
+    counts = draw_counts(key, sample_size, population.sample_weight)
     sample = population.replace(sample_weight=counts).prepare()
     solution = solve(
         sample.shift(shift, task.num_labels), solver, max_steps=max_steps, history=history

@@ -52,7 +52,7 @@ def test_small_samples_fail_and_carry_no_guarantee():
         frame.groupby("sample_size").failed.mean().tolist() == trials.failure_rate()[0, 0].tolist()
     )
     last_line = trials.summary().splitlines()[-1]
-    assert last_line.split()[:4] == ["0.01", "0.1", "0.0000", "100,000"]
+    assert last_line.split() == ["0.01", "0.1", "100,000", f"{trials.theorem_size[0, 0]:,.0f}"]
 
 
 def test_a_solver_that_stops_short_of_the_accuracy_voids_the_guarantee():

@@ -1,0 +1,63 @@
+"""Atomic, versioned files of arrays: NumPy's .npz with a JSON header, and never a pickle."""
+
+import io
+import json
+import os
+import pathlib
+import uuid
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+_HEADER = "header.json"
+
+
+class DamagedFileError(ValueError):
+    """The file is cut short, corrupted, or no archive at all."""
+
+
+def write(
+    path: str | os.PathLike, kind: str, version: int, header: Any, arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Writes the whole file or, if anything goes wrong, leaves `path` as it was."""
+    path = pathlib.Path(path).resolve()
+    envelope = {"format": kind, "version": version, "arrays": list(arrays), "content": header}
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr(_HEADER, json.dumps(envelope, allow_nan=False))
+                for name, array in arrays.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array, allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike, kind: str, version: int) -> tuple[Any, dict[str, np.ndarray]]:
+    """The header and the arrays of a file of this kind, at this version or an earlier one."""
+    content = io.BytesIO(pathlib.Path(path).read_bytes())
+    try:
+        with zipfile.ZipFile(content) as archive:
+            envelope = json.loads(archive.read(_HEADER))
+            found, newer = envelope["format"], envelope["version"] > version
+            if found == kind and not newer:
+                # Reading a member whole verifies its checksum.
+                members = {name: archive.read(f"{name}.npy") for name in envelope["arrays"]}
+                return envelope["content"], {
+                    name: np.load(io.BytesIO(member), allow_pickle=False)
+                    for name, member in members.items()
+                }
+    except Exception as error:  # Corruption surfaces as any of a dozen types.
+        raise DamagedFileError(f"{path} is damaged, or is not a {kind} file: {error}") from error
+    if found != kind:
+        raise ValueError(f"{path} is a {found} file, not a {kind} file.")
+    raise ValueError(
+        f"{path} has format version {envelope['version']}, and this jaxrules reads up to "
+        f"{version}. Upgrade jaxrules."
+    )

@@ -1,0 +1,121 @@
+"""Runs trials in chunks, on every core and device of this process.
+
+A chunk holds seeds of one cell. Its lanes then share the rules, and finish at similar times.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Generator, Iterator, Sequence
+from concurrent import futures
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, PartitionSpec
+
+from jaxrules import machine
+from jaxrules.experiments.sweeps.grid import Cell
+from jaxrules.experiments.task import Outcome, Plan, Task
+
+# The most lanes on one device, and the most numbers in them. A core works best within its cache;
+# an accelerator needs many lanes to be busy.
+_CPU_LIMITS = 256, 2**18
+_ACCELERATOR_LIMITS = 2**15, 2**26
+_SCALARS: dict[str, type] = dict.fromkeys(("excess", "standard_error", "gap"), float)
+_SCALARS |= {"guaranteed": bool, "status": np.int32, "steps": int}
+
+
+class Chunk(NamedTuple):
+    """The outcomes at these positions on a cell's seed axis."""
+
+    cell: int
+    positions: np.ndarray
+    outcomes: Outcome
+
+
+def template(task: Task, cell: Cell, seed: int) -> Outcome:
+    """An outcome, or its shapes and dtypes."""
+    plan, stream = cell.plan.resized(cell.sample_size), cell.streams(np.array([seed]))[0]
+    if task.traceable:
+        return jax.eval_shape(_trial, task, plan, stream)
+    return jax.tree.map(np.asarray, _trial(task, plan, stream))
+
+
+def run(
+    task: Task,
+    cells: Sequence[Cell],
+    seeds: np.ndarray,
+    wanted: np.ndarray,
+    chunk_size: int | None,
+    workers: int | None,
+) -> Generator[Chunk, None, None]:
+    """Yields the trials marked in the (cell, seed) mask `wanted`, as they finish."""
+    devices = jax.local_devices() if task.traceable else jax.local_devices()[:1]
+    mesh = Mesh(devices, "trials") if len(devices) > 1 else None
+    on_cpu = devices[0].platform == "cpu"
+    # An accelerator needs only a second thread, to fetch one chunk while it runs the next.
+    workers = workers or (math.ceil(machine.cores() / len(devices)) if on_cpu else 2)
+    task = jax.device_put(task) if task.traceable and mesh is None else task
+
+    def lanes_for(plan: Plan) -> int:
+        if not task.traceable:
+            return 1
+        most, numbers = _CPU_LIMITS if on_cpu else _ACCELERATOR_LIMITS
+        fitting = len(devices) * min(most, max(numbers // max(task.footprint(plan), 1), 1))
+        chunks = max(math.ceil(len(seeds) / (chunk_size or fitting)), workers // len(cells))
+        return len(devices) * math.ceil(len(seeds) / chunks / len(devices))
+
+    def work(cell: int, plan: Plan, positions: np.ndarray, lanes: int) -> Chunk:
+        # A short chunk repeats its trials, so that one shape serves all.
+        streams = np.resize(cells[cell].streams(seeds[positions]), lanes)
+        with jax.enable_x64(True):  # The setting belongs to a thread.
+            if not task.traceable:
+                return Chunk(cell, positions, _one_lane(task, plan, streams[0]))
+            outcomes = _all_lanes(task, plan, streams, mesh)
+        used = jax.tree.map(lambda leaf: np.asarray(leaf)[: len(positions)], outcomes)
+        return Chunk(cell, positions, used)
+
+    def jobs() -> Iterator[tuple[int, Plan, np.ndarray, int]]:
+        for number, cell in enumerate(cells):
+            plan, positions = cell.plan.resized(cell.sample_size), np.flatnonzero(wanted[number])
+            lanes = lanes_for(plan)
+            for start in range(0, len(positions), lanes):
+                yield number, plan, positions[start : start + lanes], lanes
+
+    pool = futures.ThreadPoolExecutor(workers)
+    try:
+        submitted = (pool.submit(work, *job) for job in jobs())
+        running = set(itertools.islice(submitted, 2 * workers))
+        while running:
+            finished, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
+            running.update(itertools.islice(submitted, len(finished)))
+            yield from (future.result() for future in finished)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _trial(task: Task, plan: Plan, stream: Array) -> Outcome:
+    outcome = task.trial(jax.random.key(stream, impl="threefry2x32"), plan)
+    if not isinstance(outcome, Outcome):
+        raise TypeError(f"{type(task).__name__}.trial must return an Outcome; got {outcome!r}.")
+    scalars = {name: jnp.asarray(getattr(outcome, name), kind) for name, kind in _SCALARS.items()}
+    return outcome.replace(**{name: value.reshape(()) for name, value in scalars.items()})
+
+
+def _one_lane(task: Task, plan: Plan, stream: Array) -> Outcome:
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[None], _trial(task, plan, stream))
+
+
+@functools.partial(jax.jit, static_argnames="mesh")
+def _all_lanes(task: Task, plan: Plan, streams: Array, mesh: Mesh | None) -> Outcome:
+    lanes = jax.vmap(_trial, (None, None, 0))
+    if mesh is None:
+        return lanes(task, plan, streams)
+    shared, split = PartitionSpec(), PartitionSpec("trials")
+    # Under plain jit the devices would wait for each other at every step of a loop.
+    return jax.shard_map(
+        lanes, mesh=mesh, in_specs=(shared, shared, split), out_specs=split, check_vma=False
+    )(task, plan, streams)

@@ -1,0 +1,83 @@
+"""Digests that tell one task or setting from another, and are the same in every process."""
+
+import functools
+import hashlib
+import types
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+_PLAIN = str | bytes | int | float | complex | np.generic | None
+
+
+def fingerprint(value: Any) -> str:
+    digest = hashlib.sha256()
+    for part in _parts(value, ()):
+        data = part.encode() if isinstance(part, str) else part
+        digest.update(len(data).to_bytes(8, "little") + data)
+    return digest.hexdigest()[:32]
+
+
+def _parts(value: Any, ancestors: tuple[int, ...]) -> Iterator[str | bytes]:
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        value = jax.random.key_data(value)
+    if isinstance(value, float):
+        yield f"{value:.12g}"  # Another processor may round a derived setting differently.
+    elif isinstance(value, _PLAIN):
+        yield repr(value.item() if isinstance(value, np.generic) else value)
+    elif isinstance(value, np.ndarray | jax.Array) and value.dtype.kind in "biuf":
+        yield from (str(value.shape), np.asarray(value, "<f8").tobytes())
+    elif id(value) not in ancestors:
+        children = _children(value)
+        yield f"{getattr(value, '__qualname__', type(value).__qualname__)}/{len(children)}"
+        for child in children:
+            yield from _parts(child, (*ancestors, id(value)))
+
+
+def _children(value: Any) -> list[Any]:
+    """What else defines `value`. Code counts, with the data and the functions that it refers to."""
+    match value:
+        case Mapping():
+            return [part for key in sorted(value, key=repr) for part in (key, value[key])]
+        case list() | tuple():
+            return list(value)
+        case set() | frozenset():
+            return sorted(map(fingerprint, value))
+        case _ if hasattr(value, "__array__") and not isinstance(value, type):
+            return np.asarray(value).ravel().tolist()
+        case functools.partial():
+            return [value.func, value.args, value.keywords]
+        case types.MethodType():
+            return [value.__func__, value.__self__]
+        case types.CodeType():
+            return [value.co_code, value.co_consts, value.co_names]
+        case types.ModuleType():
+            return [value.__name__]
+        case type():
+            methods = [vars(base).values() for base in value.__mro__ if not _is_library(base)]
+            return [item for items in methods for item in items if _is_written_method(item)]
+        case types.FunctionType():
+            enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+            if _is_library(value):  # Its name suffices, and outlasts an upgrade.
+                return enclosed
+            used = {name: value.__globals__.get(name) for name in _names(value.__code__)}
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, used]
+        case _ if hasattr(value, "__wrapped__"):
+            return [value.__wrapped__]
+    return [type(value), getattr(value, "__dict__", {})]
+
+
+def _names(code: types.CodeType) -> set[str]:
+    inner = (_names(item) for item in code.co_consts if isinstance(item, types.CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _is_written_method(item: Any) -> bool:
+    return isinstance(item, types.FunctionType) and not item.__name__.startswith("__")
+
+
+def _is_library(value: Any) -> bool:
+    package = (value.__module__ or "").partition(".")[0]
+    return package in ("builtins", "jax", "jaxrules", "numpy", "optax", "scipy", "sklearn")

@@ -1,0 +1,1 @@
+"""Tasks with a known truth, one file for each kind."""

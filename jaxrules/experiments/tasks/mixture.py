@@ -1,0 +1,156 @@
+"""Learning a mixture of fixed rules on a finite domain."""
+
+from typing import Any, Self
+
+import chex
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrules import arrays, bounds, checks
+from jaxrules.experiments.task import Options, Outcome, Plan, Task
+from jaxrules.experiments.trial import run_trial
+from jaxrules.learners import fit_mixture, outputs, pac
+from jaxrules.losses import LOSSES
+from jaxrules.pytree import static
+from jaxrules.solvers import Descent, LogProblem, Problem, QuadraticProblem, Solver
+
+
+class MixturePlan(Plan):
+    """The rules are shifted by `outer_shift` before the solver adds its own."""
+
+    solver: Solver | None = None
+    outer_shift: Any = 0.0
+    allowed_gap: Any = 0.0
+    max_steps: Any = None
+    history: int | None = static(default=None)
+
+
+class MixtureTask(Task[MixturePlan]):
+    """Learn the target on a finite domain by a mixture of fixed rules.
+
+    Args:
+      domain: (n,), the probability D(x) of each point.
+      target: (n, K), the true rule c(y|x). It need not be a mixture of the rules.
+      rules: (n, s, K).
+      support: the flat indices x * K + y of the pairs that can occur; by default all. `sweep` and
+        `from_data` fill it in, so that trials spend nothing on the others.
+      least_loss: the true loss of the best mixture. `sweep` fills it in for its own loss.
+
+    >>> task = MixtureTask([1.0], [[0.5, 0.5]], [[[1.0, 0.0], [0.0, 1.0]]])
+    >>> float(task.population("quadratic").loss([0.5, 0.5]))
+    0.5
+    """
+
+    takes_solver = True
+
+    domain: Any
+    target: Any
+    rules: Any
+    support: Any = None
+    least_loss: Any = None
+
+    def __post_init__(self) -> None:
+        self._set(**{name: arrays.as_leaf(leaf) for name, leaf in vars(self).items()})
+
+    @classmethod
+    def from_data(
+        cls, probs: Any, labels: Any, *, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Takes a data set's rows as the population. The arguments are as in `fit_mixture`."""
+        checks.untraced((probs, labels, sample_weight), "from_data", "MixtureTask(...)")
+        examples = outputs.read_examples(probs, labels, classes)
+        domain = outputs.example_shares(sample_weight, len(examples.labels))
+        target = examples.labels[:, None] == np.arange(len(examples.classes))
+        return cls(domain, target, outputs.per_label(examples.probs)).checked()
+
+    @property
+    def num_rules(self) -> int:
+        return self.rules.shape[1]
+
+    @property
+    def num_labels(self) -> int:
+        return self.rules.shape[2]
+
+    def checked(self) -> Self:
+        """The task in float64 with its support found. Raises `ValueError` for bad values."""
+        domain, target, rules = (
+            checks.floats(name, getattr(self, name)) for name in ("domain", "target", "rules")
+        )
+        if rules.ndim != 3 or 0 in rules.shape or rules.shape[2] < 2:
+            raise ValueError(
+                f"rules must have shape (points, rules, labels), with at least two labels; "
+                f"got {rules.shape}."
+            )
+        if (domain.shape, target.shape) != (rules.shape[:1], rules.shape[::2]):
+            raise ValueError(
+                f"With rules of shape {rules.shape}, domain must have shape {rules.shape[:1]} and "
+                f"target {rules.shape[::2]}; got {domain.shape} and {target.shape}."
+            )
+        domain = checks.shares("domain", domain, len(rules), per="point")
+        target = target / checks.distributions("target", target)[:, None]
+        checks.distributions("rules", rules)
+        support = np.flatnonzero(domain[:, None] * target)
+        return self.replace(domain=domain, target=target, rules=rules, support=support)
+
+    def prepare(self, loss: str) -> Self:
+        task = self.checked()
+        x, y = np.divmod(task.support, task.num_labels)
+        if loss == "log" and (impossible := np.flatnonzero(~task.rules[x, :, y].any(1))).size:
+            raise ValueError(
+                f"rules: every rule gives probability zero to label {y[impossible[0]]} at row "
+                f"{x[impossible[0]]}, which the target allows. The best log loss is infinite, so "
+                "no excess is defined. Add a rule that allows it, or use loss='quadratic'."
+            )
+        joint = task.domain[x] * task.target[x, y]
+        best = fit_mixture(task.rules[x], y, loss=loss, sample_weight=joint)
+        return task.replace(least_loss=best.loss)
+
+    def plan(self, epsilon: float, delta: float, options: Options) -> MixturePlan:
+        sizes = self.num_rules, self.num_labels
+        chosen = pac.plan(epsilon, delta, *sizes, options.loss, options.solver)
+        step_bound = np.nan
+        if isinstance(chosen.solver, Descent):
+            chosen.solver.check_input("rules", self.rules, self.num_labels)
+            step_bound = float(bounds.descent_step_bound(chosen.solver.epsilon, *sizes))
+        return MixturePlan(
+            loss=options.loss,
+            sample_size=chosen.sample_size,
+            shift=chosen.shift + (1 - chosen.shift) * chosen.solver.shift,
+            step_bound=step_bound,
+            solver=chosen.solver,
+            outer_shift=chosen.shift,
+            allowed_gap=chosen.allowed_gap,
+            max_steps=options.max_steps,
+            history=options.history,
+        )
+
+    def trial(self, key: Array, plan: MixturePlan) -> Outcome:
+        trial = run_trial(
+            *(self, key, plan.sample_size, plan.solver, plan.outer_shift),
+            loss=plan.loss,
+            least_loss=self.least_loss,
+            max_steps=plan.max_steps,
+            history=plan.history,
+        )
+        shared = ("excess", "status", "steps", "gap", "weights", "history")
+        fields = {name: getattr(trial, name) for name in shared}
+        return Outcome(guaranteed=trial.gap <= plan.allowed_gap, **fields)
+
+    def footprint(self, plan: MixturePlan) -> int:
+        rows = len(self.support) * (1 if plan.loss == "log" else self.num_labels)
+        return (rows + min(self.num_rules, 2 * rows)) * self.num_rules
+
+    def population(self, loss: str) -> Problem:
+        """The problem whose loss is the true expected loss: one weighted row per pair (x, y)."""
+        checks.choice("loss", loss, LOSSES)
+        rules = arrays.as_float(self.rules)
+        chex.assert_rank(rules, 3)
+        chex.assert_shape([self.domain, self.target], [rules.shape[:1], rules.shape[::2]])
+        domain, target = (jnp.asarray(p).astype(rules.dtype) for p in (self.domain, self.target))
+        pairs = jnp.arange(target.size) if self.support is None else self.support
+        x, y = jnp.divmod(pairs, self.num_labels)
+        joint = domain[x] * target[x, y]
+        if loss == "log":
+            return LogProblem(rules[x, :, y], joint).prepare()
+        return QuadraticProblem(rules[x], y, joint).prepare()
