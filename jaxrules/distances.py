@@ -1,4 +1,4 @@
-"""Distances from a target rule c to a rule h, averaged over inputs.
+"""Distances from a target rule c to a rule h, and the error of h, averaged over inputs.
 
 Each takes the two rules, m inputs `x` and optionally the inputs' probabilities `weights`, (m,),
 which need not sum to 1. Each is jitted and differentiable.
@@ -14,6 +14,7 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays
 from jaxrules.rules import Rule
+from jaxrules.rules.bayes import decide
 
 
 @jax.jit
@@ -50,6 +51,28 @@ def variation_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | No
     """The mean of sum_y |c - h|, in [0, 2]: twice the total variation."""
     c, h = _both_probs(target, rule, x)
     return arrays.average(jnp.abs(c - h).sum(-1), weights)
+
+
+@jax.jit
+def zero_one_error(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
+    """The chance that h's most probable label is not the one that c draws: its expected 0-1 loss.
+
+    >>> from jaxrules import Table
+    >>> float(zero_one_error(Table([[0.75, 0.25]]), Table([[0.4, 0.6]]), [0]))
+    0.75
+    """
+    c, h = _both_probs(target, rule, x)
+    return arrays.average(arrays.times(c, 1 - decide(h)).sum(-1), weights)
+
+
+def bayes_error(target: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
+    """The least `zero_one_error` of any rule, which `BayesRule(target)` attains.
+
+    >>> from jaxrules import Table
+    >>> float(bayes_error(Table([[0.75, 0.25]]), [0]))
+    0.25
+    """
+    return zero_one_error(target, target, x, weights)
 
 
 def _both_probs(target: Rule, rule: Rule, x: Any) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
-"""Mean log loss and mean quadratic loss. No hidden epsilon enters either."""
+"""Mean log loss, quadratic loss and 0-1 loss. No hidden epsilon enters any."""
 
+import functools
 from typing import Any
 
 import chex
@@ -10,8 +11,10 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays
 from jaxrules.rules import Rule
+from jaxrules.rules.bayes import decide
 
-LOSSES = ("log", "quadratic")
+LOSSES = ("log", "quadratic")  # Those that solvers minimise.
+ALL_LOSSES = (*LOSSES, "zero-one")
 
 
 @jax.jit
@@ -49,6 +52,32 @@ def quadratic_loss(
     2.0
     """
     return arrays.average(squared_errors(rule.probs(x), y), sample_weight)
+
+
+@jax.jit
+def zero_one_loss(
+    rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+) -> Array:
+    """The weighted share of examples whose label is not the rule's most probable one.
+
+    The arguments are those of `log_loss`. In a tie the rule predicts the first label.
+
+    >>> from jaxrules import Table
+    >>> float(zero_one_loss(Table([[0.4, 0.6]]), [0, 0, 0, 0], [1, 1, 1, 0]))
+    0.25
+    """
+    return arrays.average(example_losses(rule.probs(x), y, "zero-one"), sample_weight)
+
+
+@functools.partial(jax.jit, static_argnames="loss")
+def example_losses(probs: Array, labels: ArrayLike, loss: str) -> Array:
+    """Each example's loss, (m,), from its (m, K) probabilities. `loss` is in `ALL_LOSSES`."""
+    chex.assert_shape(jnp.asarray(labels), probs.shape[:-1])
+    if loss == "quadratic":
+        return squared_errors(probs, labels)
+    if loss == "log":
+        return -arrays.log(arrays.pick(probs, labels))
+    return 1 - arrays.pick(decide(probs), labels)
 
 
 def squared_errors(probs: Array, labels: ArrayLike) -> Array:

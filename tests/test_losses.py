@@ -5,10 +5,12 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 
 from jaxrules import Mixture, Table, log_loss, quadratic_loss
+from jaxrules.losses import example_losses, zero_one_loss
 from tests.oracles import A, binary
 
 pytestmark = pytest.mark.usefixtures("x64")
 both_losses = pytest.mark.parametrize("loss", [log_loss, quadratic_loss])
+every_loss = pytest.mark.parametrize("loss", [log_loss, quadratic_loss, zero_one_loss])
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -20,6 +22,16 @@ def test_losses_match_scikit_learn(weighted):
     assert log_loss(Table(table), x, y, weights) == pytest.approx(expected)
     expected = 3 * metrics.mean_squared_error(np.eye(3)[y], table[x], sample_weight=weights)
     assert quadratic_loss(Table(table), x, y, weights) == pytest.approx(expected)
+    expected = metrics.zero_one_loss(y, table[x].argmax(1), sample_weight=weights)
+    assert zero_one_loss(Table(table), x, y, weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("loss", "expected"),
+    [("log", [np.log(2), np.inf]), ("quadratic", [0.5, 2]), ("zero-one", [0, 1])],
+)
+def test_example_losses_at_a_tie_and_at_a_certain_mistake(loss, expected):
+    assert_allclose(example_losses(np.array([[0.5, 0.5], [1, 0]]), [0, 1], loss), expected)
 
 
 def test_no_hidden_epsilon():
@@ -48,14 +60,15 @@ def test_examples_of_weight_zero_change_neither_loss_nor_gradient(loss):
         assert_allclose(got, expected, equal_nan=False)
 
 
-@both_losses
+@every_loss
 def test_bad_values_give_nan(loss):
     rule = Table([[0.5, 0.5]])
     assert all(np.isnan(loss(rule, [0], [label])) for label in (-1, 2, 0.5))
     assert np.isnan(loss(rule, [0, 0], [0, 1], [2, -1]))
+    assert np.isnan(loss(rule, [1], [0]))
 
 
-@both_losses
+@every_loss
 def test_lengths_are_checked(loss):
     with pytest.raises(AssertionError, match="assert_shape"):
         loss(Table([[0.5, 0.5]]), [0, 0], [1])
