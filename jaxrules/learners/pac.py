@@ -23,6 +23,11 @@ class Plan(NamedTuple):
     sample_size: int
     allowed_gap: float
 
+    @property
+    def whole_shift(self) -> float:
+        """The shift to predict with. It is the plan's or else the solver's own, never both."""
+        return self.shift or float(self.solver.shift)  # type: ignore[arg-type]
+
 
 def plan(
     epsilon: float, delta: float, num_rules: int, num_labels: int, loss: str, solver: SolverChoice
