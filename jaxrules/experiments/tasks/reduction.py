@@ -1,0 +1,69 @@
+"""Theorem 3.1 on trial: learn under quadratic loss, shift, and measure the KL divergence."""
+
+from typing import Any, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrules import bounds
+from jaxrules.distances import kl_divergence
+from jaxrules.experiments.task import Options, Outcome, Task
+from jaxrules.experiments.tasks.mixture import MixturePlan, MixtureTask
+from jaxrules.pytree import static
+from jaxrules.rules import Table
+
+_REALISABLE = 1e-9  # The quadratic distance that rounding and the solver's tolerance can explain.
+
+
+class ReductionTask(Task[MixturePlan]):
+    """Learn a mixture to the quadratic distance of `bounds.reduction_settings`, and shift it.
+
+    A trial's excess is the KL divergence from the target. Its gap is under quadratic loss.
+
+    Args:
+      task: a `MixtureTask` whose target is a mixture of its rules. The theorem is false for any
+        other, so `sweep` refuses it.
+      constants: "tight" or "paper".
+      distance: from the target to the nearest mixture. `sweep` fills it in.
+
+    >>> task = MixtureTask([1.0], [[0.01, 0.99]], [[[0.0, 1.0], [1.0, 0.0]]])
+    >>> plan = ReductionTask(task).prepare("log").plan(0.1, 0.05, Options("log"))
+    >>> plan.sample_size, plan.shift
+    (2474980, 0.02)
+    """
+
+    losses = ("log",)
+    takes_solver = True
+
+    task: MixtureTask
+    constants: str = static(default="tight")
+    distance: Any = None
+
+    def prepare(self, loss: str) -> Self:
+        if not isinstance(self.task, MixtureTask):
+            raise ValueError(f"task must be a MixtureTask; got {type(self.task).__name__}.")
+        task = self.task.prepare("quadratic")
+        targets_loss = task.domain @ (1 - (task.target**2).sum(1))
+        distance = max(float(task.least_loss - targets_loss), 0.0)
+        if distance > _REALISABLE:
+            raise ValueError(
+                "Theorem 3.1 needs a target that is a mixture of the rules, but the nearest is at "
+                f"quadratic distance {distance:.2g}. Sweep the MixtureTask itself."
+            )
+        return self.replace(task=task, distance=distance)
+
+    def plan(self, epsilon: float, delta: float, options: Options) -> MixturePlan:
+        accuracy, shift = bounds.reduction_settings(epsilon, self.task.num_labels, self.constants)
+        inner = self.task.plan(accuracy, delta, options._replace(loss="quadratic"))
+        # Whatever the target misses the class by comes out of the solver's allowance.
+        return inner.replace(shift=shift, allowed_gap=inner.allowed_gap - self.distance)
+
+    def trial(self, key: Array, plan: MixturePlan) -> Outcome:
+        task, outcome = self.task, self.task.trial(key, plan)
+        learned = Table(jnp.einsum("nsk,s->nk", task.rules, outcome.weights)).shift(plan.shift)
+        points = jnp.arange(len(task.domain))
+        excess = kl_divergence(Table(task.target), learned, points, task.domain)
+        return outcome.replace(excess=excess)
+
+    def footprint(self, plan: MixturePlan) -> int:
+        return self.task.footprint(plan)
