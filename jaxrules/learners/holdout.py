@@ -55,7 +55,7 @@ class Certificate(text.Summarised):
             f"{self._quantity()} is at most {self.upper:.6f}, "
             f"except with probability {self.delta:g}.",
             f"Mean {self.mean:.6f} over {self.sample_size:,} held-out examples, "
-            f"each in [{low:.3g}, {high:.3g}]; bound by {_METHODS[self.method]}.",
+            f"each in [{low:.3g}, {high:.3g}]; by {_METHODS[self.method]}.",
         ]
         if self.shift:
             lines.append(f"This is for predictions shifted by {self.shift:g}.")

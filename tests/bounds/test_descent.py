@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -32,3 +33,10 @@ def test_descent_keeps_within_both_bounds():
         assert solution.loss <= bounds.descent_excess_bound(epsilon)
     assert bounds.descent_excess_bound([0.05, 0.5]) == pytest.approx([0.0942, 0.9858], abs=5e-5)
     assert bounds.descent_excess_bound(0.7, round_off=False) == pytest.approx(0.98394, abs=1e-5)
+
+
+def test_the_loss_is_convex_and_low_rank_can_leave_one_minimiser():
+    problem, first = jaxrules.LogProblem([[0.9, 0.1]]), np.linspace(0, 1, 50)
+    losses = jax.vmap(problem.loss)(np.c_[first, 1 - first])
+    assert (np.diff(losses, 2) > 0).all()
+    assert (np.diff(losses) < 0).all()
