@@ -16,6 +16,7 @@ def acceptor_sample_size(
     length: int,
     loss: str = "log",
     *,
+    labels: int | None = None,
     proper: bool = False,
 ) -> Any:
     """Theorem 4.2: how many examples suffice to learn a probabilistic acceptor.
@@ -30,17 +31,19 @@ def acceptor_sample_size(
     Args:
       epsilon: in (0, 1]. It broadcasts with `delta`.
       delta: in (0, 1).
-      states: the most states. One is the start, and each either accepts or rejects.
+      states: the most states, one of which is the start.
       letters: the size of the alphabet.
       length: the most letters in a word.
       loss: "log" or "quadratic".
+      labels: by default each state accepts or rejects, as in the paper. With this, each has its own
+        distribution over so many labels.
       proper: shift each transition by epsilon / (8 length), in place of the output, so that the
         result is itself an acceptor. It then needs both kinds of state, and no empty word.
 
     >>> acceptor_sample_size(0.1, 0.05, states=3, letters=2, length=10)
     2869886
     """
-    return _acceptors(states, letters, length, loss, proper).sample_size(epsilon, delta)
+    return _acceptors(states, letters, length, loss, labels, proper).sample_size(epsilon, delta)
 
 
 def acceptor_epsilon(
@@ -51,13 +54,14 @@ def acceptor_epsilon(
     length: int,
     loss: str = "log",
     *,
+    labels: int | None = None,
     proper: bool = False,
 ) -> Any:
     """The least epsilon that m examples buy for an acceptor; infinity if none up to 1.
 
     The statement, assumptions and two tails are those of `acceptor_sample_size`.
     """
-    return _acceptors(states, letters, length, loss, proper).epsilon(m, delta)
+    return _acceptors(states, letters, length, loss, labels, proper).epsilon(m, delta)
 
 
 def acceptor_cover(
@@ -67,24 +71,40 @@ def acceptor_cover(
     length: int,
     loss: str = "log",
     *,
+    labels: int | None = None,
     proper: bool = False,
 ) -> Cover:
     """The cover behind `acceptor_sample_size`: the acceptors whose transitions lie on a grid.
 
     With `proper`, each transition is shifted by the cover's `shift` over `length`.
     """
-    return _acceptors(states, letters, length, loss, proper).cover(epsilon)
+    return _acceptors(states, letters, length, loss, labels, proper).cover(epsilon)
 
 
-def _acceptors(states: int, letters: int, length: int, loss: str, proper: bool) -> RuleClass:
+def _acceptors(
+    states: int, letters: int, length: int, loss: str, labels: int | None, proper: bool
+) -> RuleClass:
     states = checks.count("states", states, least=2 if proper else 1)
     letters, length = checks.count("letters", letters), checks.count("length", length)
+    transitions = states * letters, states
+    sensitivity = length * states  # The steps' errors add up.
+    if labels is None:
+        return RuleClass(
+            distributions=(transitions,),
+            slots=states,
+            choices=2,  # A state accepts or rejects.
+            sensitivity=sensitivity,
+            spread=length * states if proper else 2,
+            loss=loss,
+        )
+    if proper:
+        raise ValueError("proper=True needs states that accept or reject, so it takes no labels.")
+    labels = checks.count("labels", labels, least=2)
     return RuleClass(
-        vectors=states * letters,
-        entries=states,
-        slots=states,
-        choices=2,  # A state accepts or rejects.
-        sensitivity=length * states,  # The steps' errors add up.
-        spread=length * states if proper else 2,
+        distributions=(transitions, (states, labels)),
+        slots=0,
+        choices=1,
+        sensitivity=sensitivity + labels,  # Drawing the label is one more step.
+        spread=labels,
         loss=loss,
     )

@@ -41,7 +41,7 @@ class RuleClass:
     """What the argument needs to know of a class of rules, and the bounds that follow.
 
     Attributes:
-      vectors, entries: a rule's parameters are so many distributions of so many entries each.
+      distributions: a rule's probability parameters, as pairs: how many, of how many entries.
       slots, choices: its discrete part fills so many slots, each from so many choices.
       sensitivity: rounding to a grid k moves a prediction by at most this over 4k, in total
         variation.
@@ -50,8 +50,7 @@ class RuleClass:
       rate: "paper", or "fast", which needs a convex class.
     """
 
-    vectors: int
-    entries: int
+    distributions: tuple[tuple[int, int], ...]
     slots: int
     choices: int
     sensitivity: int
@@ -116,9 +115,11 @@ class RuleClass:
         return (xp.log(self.spread / shift), self.spread / shift) if self.loss == "log" else (2, 4)
 
     def _log_size(self, xp: Arithmetic, grid: Any) -> Any:
-        free = self.entries - 1
-        per_vector = exact.log_rising(xp, grid, free) - xp.log_factorial(free)  # ln C(k + d - 1, k)
-        return self.slots * xp.log(self.choices) + self.vectors * per_vector
+        # There are C(k + d - 1, d - 1) distributions of d entries on the grid k.
+        return self.slots * xp.log(self.choices) + sum(
+            count * (exact.log_rising(xp, grid, entries - 1) - xp.log_factorial(entries - 1))
+            for count, entries in self.distributions
+        )
 
 
 def default_shift(epsilon: Any, loss: str) -> Any:

@@ -55,8 +55,7 @@ def decision_list_cover(
 def _lists(rules: int, variables: int, labels: int, loss: str) -> RuleClass:
     rules, labels = checks.count("rules", rules, least=0), checks.count("labels", labels, least=2)
     return RuleClass(
-        vectors=rules + 1,
-        entries=labels,
+        distributions=((rules + 1, labels),),
         slots=rules,
         choices=2 * checks.count("variables", variables) + 1,  # A literal, or no rule.
         sensitivity=labels,  # One leaf answers.

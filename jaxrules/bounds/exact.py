@@ -49,10 +49,10 @@ def ceiling(formula: Formula, *arguments: np.ndarray) -> Any:
             decimals = (Decimal(repr(values.item(index))) for values in arguments)
             whole = math.ceil(formula(DECIMALS, *decimals))
             high.flat[index] = whole if whole <= 2**53 else high.flat[index]
-    return as_integers(np.maximum(high, 1))
+    return _as_integers(np.maximum(high, 1))
 
 
-def as_integers(whole: np.ndarray) -> Any:
+def _as_integers(whole: np.ndarray) -> Any:
     if whole.ndim == 0:
         return int(whole)
     return whole.astype(np.int64) if (whole < 2.0**63).all() else whole

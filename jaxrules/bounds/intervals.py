@@ -101,6 +101,7 @@ def clopper_pearson(events: ArrayLike, m: ArrayLike, delta: ArrayLike) -> tuple[
     """
     events, m, delta = read(events=events, m=m, delta=delta)
     checks.require("events", events, events <= m, "must be at most m")
-    lower = special.betaincinv(np.maximum(events, 1), m - events + 1, delta / 2)
-    upper = special.betainccinv(events + 1, np.maximum(m - events, 1), delta / 2)
-    return plain(np.where(events > 0, lower, 0)), plain(np.where(events < m, upper, 1))
+    lower = special.betaincinv(events, m - events + 1, delta / 2)
+    upper = special.betainccinv(events + 1, m - events, delta / 2)
+    # An end is NaN with no heads or no tails, and where the inversion fails at an extreme delta.
+    return plain(np.fmax(lower, 0)), plain(np.fmin(upper, 1))

@@ -99,8 +99,7 @@ def mixture_allowed_gap(
 def _mixtures(rules: int, labels: int, loss: str, rate: str) -> RuleClass:
     rules, labels = checks.count("rules", rules), checks.count("labels", labels, least=2)
     return RuleClass(
-        vectors=1,
-        entries=rules,
+        distributions=((1, rules),),
         slots=0,
         choices=1,
         sensitivity=rules,  # Mixing contracts total variation.

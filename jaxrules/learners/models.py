@@ -115,7 +115,7 @@ def _evaluate(name: str, rule: Rule, x: Any) -> jax.Array:
     try:
         with _float64():
             return rule.probs(_as_array(x))
-    except AssertionError as error:  # The rule's check of shapes.
+    except (AssertionError, TypeError) as error:  # From chex and JAX: a wrong shape or type.
         raise ValueError(f"x does not suit {name}: {error}") from error
 
 

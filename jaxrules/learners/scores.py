@@ -1,6 +1,7 @@
 """A model's loss on each example, with a range that is known before any example is seen."""
 
 import math
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 import jax
@@ -65,7 +66,7 @@ def encode(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each label's column in the probabilities of the model `name`, and the classes."""
     rows, num_labels = len(probs), probs.shape[-1]
-    if not hasattr(y, "__len__") or len(y) != rows:
+    if not isinstance(y, Sized) or getattr(y, "ndim", 1) == 0 or len(y) != rows:
         raise ValueError(f"y must hold one label for each of the {rows} examples in x.")
     if classes is not None and len(classes) != num_labels:
         raise ValueError(f"classes has {len(classes)} entries, but {name} has {num_labels} labels.")

@@ -55,6 +55,7 @@ def test_an_array_gives_what_its_entries_give(function):
         (lambda: bounds.decision_list_sample_size(1.5, 0.1, 2, 2, 2), "epsilon must lie"),
         (lambda: bounds.decision_list_epsilon(9, 0.1, 2, 2, 2, "hinge"), "loss must be one of"),
         (lambda: bounds.acceptor_cover(0.1, 1, 2, 2, proper=True), "states must"),
+        (lambda: bounds.acceptor_cover(0.1, 2, 2, 2, labels=3, proper=True), "takes no labels"),
         (lambda: bounds.chernoff_upper(1.2, 10, 0.1), r"mean must lie in \[0, 1\]"),
         (lambda: bounds.clopper_pearson([3, 11], 10, 0.1), "at most m; got 11.0 at row 1"),
         (lambda: bounds.reduction_settings(0.1, 2, "best"), "constants must be one of"),

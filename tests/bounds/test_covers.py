@@ -10,17 +10,15 @@ import pytest
 from jaxrules import bounds
 
 LOSSES = ["log", "quadratic"]
-# Each class's size, inverse and cover; their arguments; then its structures, distributions,
-# entries, sensitivity and spread.
+ACCEPTOR = {"states": 3, "letters": 4, "length": 7}
+# The functions' prefix and arguments; then the class's structures, the entries of each of its
+# distributions, its sensitivity and its spread.
 CLASSES = {
-    "list": ("decision_list", {"rules": 3, "variables": 5, "labels": 4}, (11**3, 4, 4, 4, 4)),
-    "acceptor": ("acceptor", {"states": 3, "letters": 4, "length": 7}, (8, 12, 3, 21, 2)),
-    "proper acceptor": (
-        "acceptor",
-        {"states": 3, "letters": 4, "length": 7, "proper": True},
-        (8, 12, 3, 21, 21),
-    ),
-    "mixture": ("mixture", {"rules": 150, "labels": 3}, (1, 1, 150, 150, 3)),
+    "list": ("decision_list", {"rules": 3, "variables": 5, "labels": 4}, (11**3, [4] * 4, 4, 4)),
+    "acceptor": ("acceptor", ACCEPTOR, (8, [3] * 12, 21, 2)),
+    "proper acceptor": ("acceptor", ACCEPTOR | {"proper": True}, (8, [3] * 12, 21, 21)),
+    "soft acceptor": ("acceptor", ACCEPTOR | {"labels": 5}, (1, [3] * 12 + [5] * 3, 26, 5)),
+    "mixture": ("mixture", {"rules": 150, "labels": 3}, (1, [150], 150, 3)),
 }
 
 
@@ -53,12 +51,12 @@ def test_reference_sizes(row, sizes):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("kind", CLASSES)
 def test_covers_and_sizes_match_exact_arithmetic(kind, loss):
-    structures, vectors, entries, sensitivity, spread = CLASSES[kind][2]
+    structures, entries, sensitivity, spread = CLASSES[kind][2]
     for text in ["1", "0.3", "0.007", "1.3e-4", "4e-5", "1.1e-5", "3e-6", "7e-7", "1e-9"]:
         epsilon = Decimal(text)
         slope = spread * 8 / Fraction(text) if loss == "log" else 4
         grid = math.ceil(2 * sensitivity * slope / Fraction(text))
-        members = structures * math.comb(grid + entries - 1, grid) ** vectors
+        members = structures * math.prod(math.comb(grid + d - 1, grid) for d in entries)
         with decimal.localcontext(prec=80):
             loss_range = (spread * 8 / epsilon).ln() if loss == "log" else 2
             truth = math.ceil(8 * loss_range**2 * Decimal(40 * members).ln() / epsilon**2)

@@ -161,6 +161,8 @@ class Boastful(Column):
         ({"model": RULE.table}, "model must be a rule or a fit"),
         ({"y": [0]}, "one label for each of the 2 examples"),
         ({"y": 0}, "one label for each of the 2 examples"),
+        ({"y": np.array(0)}, "one label for each of the 2 examples"),
+        ({"x": ["a", "b"]}, "x does not suit model"),
         ({"y": [0, 2]}, "got 2 at row 1"),
         ({"y": ["a", "b"]}, "unless classes="),
         ({"classes": ["a", "b", "c"]}, "model has 2 labels"),
