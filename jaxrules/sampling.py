@@ -1,6 +1,7 @@
 """Exact multinomial draws, at a cost that does not grow with the number of examples.
 
-`jax.random.multinomial` takes one step for each outcome, and cancels digits in large samples.
+Under `vmap`, `jax.random.multinomial` makes every lane wait for the unluckiest at each outcome.
+Here each lane moves on as soon as its own draw is accepted.
 """
 
 import math
@@ -12,7 +13,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from scipy.special import gammaln
 
-_LEAST_MEAN_FOR_REJECTION = 10
+_LONGEST_CHAIN = 256
 _SMALL = np.arange(1, 33)
 _STIRLING_ERRORS = (
     gammaln(_SMALL) - (_SMALL - 0.5) * np.log(_SMALL) + _SMALL - np.log(2 * np.pi) / 2
@@ -23,87 +24,78 @@ def draw_counts(key: Array, size: ArrayLike, weights: Array) -> Array:
     """How often each of n outcomes occurs in `size` draws, as (n,) floats of the default type.
 
     `weights` need not sum to 1. The counts are exact while `size` is: up to 2^53 in float64.
+    A negative or NaN input gives NaN.
 
     >>> int(draw_counts(jax.random.key(0), 1000, jnp.array([0.2, 0.0, 0.8])).sum())
     1000
     """
-    # Split the sample among about sqrt(n) groups, then within all the groups at once.
-    width = math.isqrt(len(weights) - 1) + 1
-    groups = jnp.pad(weights.astype(float), (0, -len(weights) % width)).reshape(width, -1)
-    among, within = jax.random.split(key)
-    totals = _split(among, jnp.asarray(size).astype(float), groups.sum(0))
-    return _split(within, totals, groups).ravel()[: len(weights)]
+    size, weights = jnp.floor(jnp.asarray(size).astype(float)), weights.astype(float)
+    valid = (weights >= 0).all() & (weights.sum() > 0) & jnp.isfinite(size * weights.sum())
+    valid &= size >= 0
+    total, shares = jnp.where(valid, size, 0), jnp.where(valid, weights, 0)
+    if len(weights) <= _LONGEST_CHAIN:
+        counts = _deal(key, total[None], shares[:, None])
+    else:
+        # Split the sample among about sqrt(n) groups, then within all the groups at once.
+        width = math.isqrt(len(weights))
+        groups = jnp.pad(shares, (0, -len(weights) % width)).reshape(-1, width)
+        among, within = jax.random.split(key)
+        counts = _deal(within, _deal(among, total[None], groups.sum(0)[:, None])[:, 0], groups)
+    return jnp.where(valid, counts.ravel()[: len(weights)], jnp.nan)
 
 
-def _split(key: Array, totals: Array, weights: Array) -> Array:
-    """Deals `totals` out along the first axis of `weights`."""
-
-    def deal(left: Array, turn: tuple[Array, Array]) -> tuple[Array, Array]:
-        taken = _binomial(turn[0], left, turn[1])
-        return left - taken, taken
-
+def _deal(key: Array, totals: Array, weights: Array) -> Array:
+    """Deals each total out down its column of `weights`, by a chain of binomial draws."""
+    length, width = weights.shape
     remaining = jax.lax.cumsum(weights, reverse=True)
     chances = jnp.minimum(weights / jnp.where(remaining == 0, 1, remaining), 1)
-    return jax.lax.scan(deal, totals, (jax.random.split(key, len(weights)), chances))[1]
+    columns = jnp.arange(width, dtype=jnp.uint32)
+    turns = jnp.arange(length // 4 + 4, dtype=jnp.uint32)
+
+    def attempt(chain: tuple[Array, Array], uniforms: Array) -> tuple[tuple[Array, ...], ...]:
+        row, left = chain
+        chance = chances.at[row, columns].get(mode="clip")
+        taken = _try_binomial(uniforms, left, chance)
+        accepted = taken >= 0
+        chain = row + accepted.astype(row.dtype), jnp.where(accepted, left - taken, left)
+        return chain, (jnp.where(accepted, row, length), taken)
+
+    def play_round(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        row, left, counts, key = carry
+        key, used = jax.random.split(key)
+        uniforms = jax.random.uniform(used, (len(turns), 2, width), float)
+        (row, left), (rows, taken) = jax.lax.scan(attempt, (row, left), uniforms)
+        return row, left, counts.at[rows, columns[None]].set(taken, mode="drop"), key
+
+    start: tuple[Array, ...] = jnp.zeros(width, jnp.int32), totals, jnp.zeros_like(weights), key
+    return jax.lax.while_loop(lambda c: ((c[0] < length) & (c[1] > 0)).any(), play_round, start)[2]
 
 
-def _binomial(key: Array, n: Array, chance: Array) -> Array:
+def _try_binomial(uniforms: Array, n: Array, chance: Array) -> Array:
+    """One attempt of Stadlober's ratio-of-uniforms method: a draw, or -1 if it is rejected."""
     p = jnp.minimum(chance, 1 - chance)
-    valid = jnp.isfinite(n * p) & (n >= 0) & (p >= 0)
-    large = valid & (n * p >= _LEAST_MEAN_FOR_REJECTION)
-    draws, spare = _reject(key, n, p, pending=large)
-    draws = jnp.where(large, draws, _invert(spare, jnp.where(large | ~valid, 0, n), p))
-    return jnp.where(valid, jnp.where(chance > 0.5, n - draws, draws), jnp.nan)
+    u, v = 1 - uniforms[0], 2 * uniforms[1] - 1
+    k = jnp.floor(n * p + 0.5 + _half_width(n, p) * v / u)
+    accepted = (k >= 0) & (k <= n) & (2 * jnp.log(u) <= _log_mass_over_mode(k, n, p))
+    certain = n * p == 0
+    k = jnp.where(certain, 0, k)
+    return jnp.where(accepted | certain, jnp.where(chance > 0.5, n - k, k), -1)
 
 
-def _invert(uniform: Array, n: Array, p: Array) -> Array:
-    """Walks up the distribution function, which is quick for a small mean."""
-
-    def below(carry: tuple[Array, Array, Array]) -> Array:
-        k, mass, left = carry
-        return (left > mass) & (k < n) & (mass > 0)
-
-    def climb(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        k, mass, left = carry
-        mass_above = jnp.where(below(carry), mass * (n - k) / (k + 1) * odds, 0)
-        return jnp.where(below(carry), k + 1, k), mass_above, left - mass
-
-    odds = p / (1 - p)
-    start = jnp.zeros_like(n), jnp.exp(n * jnp.log1p(-p)), uniform
-    return jax.lax.while_loop(lambda carry: below(carry).any(), climb, start)[0]
+def _half_width(n: Array, p: Array) -> Array:
+    """At least |x - np - 1/2| sqrt(P(floor x) / P(mode)), for every x."""
+    return jnp.sqrt((n * p * (1 - p) + 0.5) * (2 / math.e)) + (1.5 - math.sqrt(3 / math.e))
 
 
-def _reject(key: Array, n: Array, p: Array, pending: Array) -> tuple[Array, Array]:
-    """Hörmann's transformed rejection (BTRS) where `pending`, and a uniform draw elsewhere."""
-    deviation = jnp.sqrt(n * p * (1 - p))
-    b = 1.15 + 2.53 * deviation
-    a = -0.0873 + 0.0248 * b + 0.01 * p
-    height = (2.83 + 5.1 / b) * deviation
-    # One more than the mode's successes, and than its failures: the arguments of its gammas.
-    hits = jnp.floor((n + 1) * p) + 1
-    misses = n + 2 - hits
-    tilt = jnp.log1p((p * (n + 2) - hits) / ((1 - p) * hits))
-    mode_errors = _stirling_error(hits) + _stirling_error(misses)
-
-    def log_mass_over_mode(k: Array) -> Array:
-        step = k + 1 - hits
-        errors = mode_errors - _stirling_error(k + 1) - _stirling_error(n - k + 1)
-        up, down = jnp.log1p(step / hits), jnp.log1p(-step / misses)
-        return step * tilt - (k + 0.5) * up - (n - k + 0.5) * down + errors
-
-    def attempt(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        number, pending, draws, spare = carry
-        u, v = jax.random.uniform(jax.random.fold_in(key, number), (2, *n.shape), n.dtype)
-        edge = 0.5 - jnp.abs(u - 0.5)
-        k = jnp.floor((2 * a / edge + b) * (u - 0.5) + n * p + 0.5)
-        under = jnp.log(v * height / (a / edge**2 + b)) <= log_mass_over_mode(k)
-        accepted = (k >= 0) & (k <= n) & under
-        spare = jnp.where(number == 0, u, spare)
-        return number + 1, pending & ~accepted, jnp.where(pending, k, draws), spare
-
-    start: tuple[Array, ...] = jnp.uint32(0), pending, jnp.zeros_like(n), jnp.zeros_like(n)
-    _, _, draws, spare = jax.lax.while_loop(lambda c: c[1].any() | (c[0] == 0), attempt, start)
-    return draws, spare
+def _log_mass_over_mode(k: Array, n: Array, p: Array) -> Array:
+    """Stirling's formula, arranged so that no large terms cancel."""
+    hits = jnp.floor((n + 1) * p) + 1  # One more than the mode's successes, and its failures.
+    misses, step = n + 2 - hits, k + 1 - hits
+    errors = _stirling_error(hits) + _stirling_error(misses)
+    errors -= _stirling_error(k + 1) + _stirling_error(n - k + 1)
+    tilt = jnp.log(p * misses / ((1 - p) * hits))
+    up, down = jnp.log1p(step / hits), jnp.log1p(-step / misses)
+    return step * tilt - (k + 0.5) * up - (n - k + 0.5) * down + errors
 
 
 def _stirling_error(z: Array) -> Array:
