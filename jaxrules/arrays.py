@@ -35,13 +35,13 @@ def as_index(values: ArrayLike) -> Array:
     return values.astype(int)
 
 
-def bucket(size: int) -> int:
-    """The length to pad an axis to, so that few shapes compile: two to each doubling.
+def bucket(size: int, per_doubling: int = 2) -> int:
+    """The length to pad an axis to, so that few shapes compile.
 
     >>> [bucket(size) for size in (1, 5, 100, 128, 129)]
     [1, 6, 128, 128, 192]
     """
-    step = 1 << max((size - 1).bit_length() - 2, 0)
+    step = max((1 << (size - 1).bit_length()) // (2 * per_doubling), 1)
     return -(-size // step) * step
 
 

@@ -8,6 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxrules import machine
+
 Names = Sequence[Any] | None
 MAX_PROBABILITY = 1 + 1e-6  # 1, with room for single-precision rounding.
 
@@ -102,22 +104,30 @@ def fractions(name: str, values: Any, *, allow_one: bool) -> np.ndarray:
     return array
 
 
-def non_negative(name: str, values: np.ndarray, columns: Names = None) -> np.ndarray:
-    """Checks that every entry is finite and not negative. Returns the sums over the last axis."""
-    sums = np.asarray(np.einsum("...k->...", values))  # Quicker than `sum` on a short axis.
+def non_negative(name: str, values: np.ndarray, columns: Names = None) -> None:
+    """Checks that every entry is finite and not negative."""
     # Two quick passes clear good input; only bad input pays for a mask.
-    if not (values.min(initial=0) >= 0 and np.isfinite(sums).all()):
+    if not (values.min(initial=0) >= 0 and values.max(initial=0) < np.inf):
         valid = np.isfinite(values) & (values >= 0)
         require(name, values, valid, "must be finite and not negative", columns)
-    return sums
 
 
-def distributions(name: str, probs: np.ndarray, columns: Names = None) -> np.ndarray:
-    """Checks that the last axis holds distributions, to three decimals. Returns their sums."""
-    sums = non_negative(name, probs, columns)
+def distributions(name: str, probs: np.ndarray, columns: Names = None) -> None:
+    """Checks that the last axis holds distributions, to three decimals."""
     rounding = min(5e-4 * probs.shape[-1], 0.02) + 1e-6
-    require(name, sums, np.abs(sums - 1) <= rounding, "must sum to 1 over the labels", columns)
-    return sums
+    rows = probs.reshape(1, -1) if probs.ndim == 1 else probs
+
+    def is_valid(block: slice) -> bool:
+        part = rows[block].reshape(-1, probs.shape[-1])
+        with np.errstate(invalid="ignore", over="ignore"):
+            sums = part @ np.ones(part.shape[1])  # Far quicker than `sum` on a short axis.
+        error = max(sums.max(initial=1) - 1, 1 - sums.min(initial=1))
+        return part.min(initial=0) >= 0 and error <= rounding
+
+    if not all(machine.map_blocks(is_valid, rows)):
+        non_negative(name, probs, columns)
+        sums = np.asarray(probs.sum(-1))
+        require(name, sums, np.abs(sums - 1) <= rounding, "must sum to 1 over the labels", columns)
 
 
 def shares(name: str, values: Any, length: int, per: str) -> np.ndarray:
@@ -125,7 +135,8 @@ def shares(name: str, values: Any, length: int, per: str) -> np.ndarray:
     weights = floats(name, values)
     if weights.shape != (length,):
         raise ValueError(f"{name} must have one entry per {per}, ({length},); got {weights.shape}.")
-    if non_negative(name, weights) == 0:
+    non_negative(name, weights)
+    if not weights.any():
         raise ValueError(f"{name} must have a positive entry; all are zero.")
     weights = weights / weights.max()
     return weights / weights.sum()

@@ -1,7 +1,17 @@
-"""What this process has to work with."""
+"""The cores and memory of this machine, and work spread over the cores."""
 
+import itertools
 import math
 import os
+from collections.abc import Callable, Generator, Iterable
+from concurrent import futures
+from typing import Any, TypeVar
+
+import numpy as np
+
+_CACHED_NUMBERS = 2**16
+
+T = TypeVar("T")
 
 
 def cores() -> int:
@@ -14,3 +24,34 @@ def memory() -> float:
     if not hasattr(os, "sysconf"):
         return math.inf
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def in_parallel(
+    work: Callable[..., T], jobs: Iterable[tuple[Any, ...]], workers: int
+) -> Generator[T, None, None]:
+    """Yields each `work(*job)` as it finishes. Few jobs wait at a time, and an error drops them."""
+    pool = futures.ThreadPoolExecutor(workers)
+    try:
+        submitted = (pool.submit(work, *job) for job in jobs)
+        running = set(itertools.islice(submitted, 2 * workers))
+        while running:
+            finished, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
+            running.update(itertools.islice(submitted, len(finished)))
+            yield from (future.result() for future in finished)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def map_blocks(work: Callable[[slice], T], table: np.ndarray) -> list[T]:
+    """`work` on slices of the table's rows that fit in a core's cache, in no set order."""
+    if table.size <= _CACHED_NUMBERS:
+        return [work(slice(0, len(table)))]
+    step = max(_CACHED_NUMBERS * len(table) // table.size, 1)
+    blocks = [slice(start, min(start + step, len(table))) for start in range(0, len(table), step)]
+    workers = min(cores(), math.ceil(len(blocks) / 8))
+    shares = [
+        (blocks[i * len(blocks) // workers : (i + 1) * len(blocks) // workers],)
+        for i in range(workers)
+    ]
+    parts = in_parallel(lambda share: list(map(work, share)), shares, workers)
+    return list(itertools.chain.from_iterable(parts))

@@ -59,4 +59,5 @@ def _distributions(name: str, values: Any) -> np.ndarray:
     probs = checks.floats(name, values)
     if probs.ndim == 0:
         raise ValueError(f"{name} must be a distribution, such as [p, 1 - p]; got {values!r}.")
-    return probs / checks.distributions(name, probs)[..., None]
+    checks.distributions(name, probs)
+    return probs / probs.sum(-1, keepdims=True)

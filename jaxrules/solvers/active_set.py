@@ -5,11 +5,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.linalg import cho_factor, cho_solve
 from jax.typing import ArrayLike
 
-# Among many coordinates few are usually free, and a face of at most this many is solved apart.
-_SMALL_FACE = 128
+from jaxrules.solvers.linear import solve_positive
 
 
 class Model(NamedTuple):
@@ -120,36 +118,11 @@ def minimise(model: Model, point: Array, tol: ArrayLike) -> Array:
 
 def _release(point: Array, gradient: Array) -> Array:
     """The coordinates in use, and the pinned ones whose multipliers are negative."""
-    used, wanted = point > 0, gradient < point @ gradient
-    if len(point) > 2 * _SMALL_FACE:
-        # While the face is well within the small size, release no more than keeps it so.
-        _, best = jax.lax.top_k(jnp.where(used, jnp.inf, -gradient), _SMALL_FACE)
-        wanted &= jnp.zeros_like(used).at[best].set(True) | (4 * used.sum() > 3 * _SMALL_FACE)
-    return used | wanted
+    return (point > 0) | (gradient < point @ gradient)
 
 
 def _direction(hessian: Array, face: Face) -> Array:
-    """Newton's direction on the face."""
-    if len(face.point) <= 2 * _SMALL_FACE:
-        return _solve_face(hessian, face)
-    (index,) = jnp.nonzero(face.free, size=_SMALL_FACE)
-    small = face._replace(
-        point=face.point[index],
-        gradient=face.gradient[index],
-        free=jnp.arange(_SMALL_FACE) < face.free.sum(),
-    )
-    direction = _solve_face(hessian[index[:, None], index[None, :]], small)
-    # A loop that runs once or not at all. Under vmap a `cond` would always run both solves, side
-    # by side, and two batched LAPACK calls at once can hang jax 0.10.
-    return jax.lax.while_loop(
-        lambda carry: carry[1],
-        lambda _: (_solve_face(hessian, face), jnp.array(False)),
-        (jnp.zeros_like(face.point).at[index].add(direction), face.free.sum() > _SMALL_FACE),
-    )[0]
-
-
-def _solve_face(hessian: Array, face: Face) -> Array:
-    """Solves for the free coordinates. The largest absorbs what the others move."""
+    """Newton's direction on the face. The largest coordinate absorbs what the others move."""
     anchor = jnp.where(face.free, face.point, 0).argmax()
     is_anchor = jnp.arange(len(face.point)) == anchor
     moving = face.free & ~is_anchor
@@ -162,5 +135,5 @@ def _solve_face(hessian: Array, face: Face) -> Array:
     matrix = jnp.where(moving[:, None] & moving[None, :], reduced, 0)
     matrix += jnp.diag(jnp.where(moving, ridge, 1))
     descent = jnp.where(moving, face.gradient[anchor] - face.gradient, 0)
-    direction = cho_solve(cho_factor(matrix, lower=True), descent)
+    direction = solve_positive(matrix, descent)
     return jnp.where(is_anchor, -direction.sum(), direction)

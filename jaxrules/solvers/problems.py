@@ -31,6 +31,16 @@ class Problem(Pytree, abc.ABC):
     def num_rules(self) -> int:
         return self.outputs.shape[-1]
 
+    @property
+    def _table(self) -> Array:
+        """The outputs as a matrix, which XLA sums faster."""
+        return self.outputs.reshape(-1, self.num_rules)
+
+    def select(self, rules: Array) -> Self:
+        """The problem over these rules alone."""
+        table = self._table.take(rules, 1, mode="clip")
+        return self.replace(outputs=table.reshape(*self.outputs.shape[:-1], len(rules)))
+
     @abc.abstractmethod
     def prepare(self) -> Self:
         """Checks shapes, and returns JAX leaves of one dtype with sample weights that sum to 1."""
@@ -70,10 +80,10 @@ class Problem(Pytree, abc.ABC):
 
     def gradient(self, predictions: Array) -> Array:
         """The gradient of the loss, at the weights that give `predictions`."""
-        terms = self.outputs * jax.grad(self.score)(predictions)[..., None]
+        terms = self._table * jax.grad(self.score)(predictions).reshape(-1, 1)
         # XLA adds a sum up as a tree, but a matrix product row by row, which in float32 keeps only
         # three or four digits of a million rows.
-        return terms.sum(tuple(range(predictions.ndim)))
+        return terms.sum(0)
 
     def certify(self, weights: Array) -> tuple[Array, Array]:
         """The loss and the gap at `weights`."""
@@ -193,8 +203,8 @@ class QuadraticProblem(Problem):
 
     def own_losses(self) -> Array:
         seen = jax.nn.one_hot(self.labels, self.outputs.shape[1], dtype=self.outputs.dtype)
-        errors = self.outputs - seen[..., None]
-        return (self.sample_weight[:, None, None] * errors**2).sum((0, 1))
+        shares = jnp.repeat(self.sample_weight, seen.shape[1])
+        return (shares[:, None] * (self._table - seen.reshape(-1, 1)) ** 2).sum(0)
 
     def gap(self, weights: Array, gradient: Array) -> Array:
         return (weights * (gradient - gradient.min())).sum()

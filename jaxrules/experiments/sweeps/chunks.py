@@ -4,10 +4,8 @@ A chunk holds seeds of one cell. Its lanes then share the rules, and finish at s
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Generator, Iterator, Sequence
-from concurrent import futures
 from typing import NamedTuple
 
 import jax
@@ -85,16 +83,7 @@ def run(
             for start in range(0, len(positions), lanes):
                 yield number, plan, positions[start : start + lanes], lanes
 
-    pool = futures.ThreadPoolExecutor(workers)
-    try:
-        submitted = (pool.submit(work, *job) for job in jobs())
-        running = set(itertools.islice(submitted, 2 * workers))
-        while running:
-            finished, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
-            running.update(itertools.islice(submitted, len(finished)))
-            yield from (future.result() for future in finished)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    return machine.in_parallel(work, jobs(), workers)
 
 
 def _trial(task: Task, plan: Plan, stream: Array) -> Outcome:

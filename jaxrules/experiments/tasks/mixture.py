@@ -88,7 +88,8 @@ class MixtureTask(Task[MixturePlan]):
                 f"target {rules.shape[::2]}; got {domain.shape} and {target.shape}."
             )
         domain = checks.shares("domain", domain, len(rules), per="point")
-        target = target / checks.distributions("target", target)[:, None]
+        checks.distributions("target", target)
+        target = target / target.sum(1, keepdims=True)
         checks.distributions("rules", rules)
         support = np.flatnonzero(domain[:, None] * target)
         return self.replace(domain=domain, target=target, rules=rules, support=support)

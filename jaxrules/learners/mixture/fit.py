@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -13,7 +14,6 @@ from jaxrules.learners.mixture import copies, inputs
 from jaxrules.learners.mixture.inputs import Inputs
 from jaxrules.learners.mixture.result import MixtureFit
 from jaxrules.learners.warnings import ConvergenceWarning
-from jaxrules.losses import LOSSES
 from jaxrules.solvers import Descent, Problem, Solver, Status, solve
 from jaxrules.solvers.base import ExactSolver, uniform
 from jaxrules.solvers.names import named_solver
@@ -64,37 +64,38 @@ def fit_mixture(
     [0.666667 0.333333] True
     """
     checks.untraced((probs, labels, sample_weight, init, solver, tol), "fit_mixture", "solve")
-    data = _read(probs, labels, loss, log, classes, sample_weight)
+    data = inputs.read(probs, labels, loss, log, classes, sample_weight)
     names = _read_names(names, data)
     method = _choose_solver(solver, tol, data.classes)
     init = None if init is None else _read_init(init, names)
     max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
-    shares = data.problem.sample_weight
+    problem = data.problem
+    shares = problem.sample_weight
     offset = 0.0 if data.log_scales is None else -float((shares * data.log_scales).sum())
     # Descent's shift does not commute with a change of scale, so it gets the user's own numbers.
     unscaled = _unscaled(data, method) if isinstance(method, Descent) and loss == "log" else None
 
     with jax.enable_x64(True):
-        problem = jax.device_put(data.problem)
-        solution = solve(unscaled or problem, method, init=init, max_steps=max_steps)
-        checks.untraced(solution, "fit_mixture", "solve")  # Under jit, even constants are traced.
-        solution, (own_losses, average_loss, gradient) = jax.device_get(
-            (solution, _diagnose(problem, solution.weights))
-        )
+        packed = _solve_and_diagnose(data.padded, unscaled, method, init, max_steps)
+    if isinstance(packed, jax.core.Tracer):  # Under jit, even constants are traced.
+        checks.untraced(packed, "fit_mixture", "solve")
+    *vectors, scalars = np.split(np.array(packed), len(names) * np.arange(1, 4))
+    weights, own_losses, gradient = vectors
+    least_loss, gap, steps, status, shift, average_loss = scalars.tolist()
 
     fit = MixtureFit(
-        weights=copies.share_equally(solution.weights, data.problem.outputs, shares > 0),
-        loss=float(solution.loss) + (0 if unscaled else offset),
-        gap=float(solution.gap),
-        steps=int(solution.steps),
-        status=Status(int(solution.status)),
-        shift=float(solution.shift),
+        weights=copies.share_equally(weights, problem.outputs, shares > 0),
+        loss=least_loss + (0 if unscaled else offset),
+        gap=gap,
+        steps=int(steps),
+        status=Status(int(status)),
+        shift=shift,
         names=names,
         classes=data.classes,
         loss_name=loss,
         own_losses=own_losses + offset if data.own_losses is None else data.own_losses,
-        average_loss=float(average_loss) + offset,
-        gradient=np.array(gradient),
+        average_loss=average_loss + offset,
+        gradient=gradient,
         columns=data.names,
         headers=data.headers,
     )
@@ -104,23 +105,8 @@ def fit_mixture(
     return fit
 
 
-def _read(
-    probs: Any, labels: Any, loss: str, log: bool, classes: Any, sample_weight: Any
-) -> Inputs:
-    checks.choice("loss", loss, LOSSES)
-    if labels is not None:
-        if log:
-            raise ValueError("log=True takes (examples, rules) log likelihoods, and no labels.")
-        return inputs.from_probs(probs, labels, classes, sample_weight, loss)
-    if loss == "quadratic":
-        raise ValueError("loss='quadratic' needs labels, and the probability of every label.")
-    if classes is not None:
-        raise ValueError("classes= needs labels.")
-    return inputs.from_likelihoods(probs, sample_weight, log)
-
-
 def _read_names(names: Any, data: Inputs) -> tuple[Any, ...]:
-    num_rules = data.problem.num_rules
+    num_rules = data.padded.num_rules
     if names is None:
         return data.names or tuple(range(num_rules))
     names = outputs.distinct("names", [names] if isinstance(names, str) else names)
@@ -172,7 +158,17 @@ def _unscaled(data: Inputs, solver: Descent) -> Problem:
 
 
 @jax.jit
-def _diagnose(problem: Problem, weights: Array) -> tuple[Array, Array, Array]:
-    """Each rule's own loss, the plain average's loss, and the gradient at `weights`."""
-    gradient = problem.gradient(problem.predict(weights))
-    return problem.own_losses(), problem.score(problem.predict(uniform(problem))), gradient
+def _solve_and_diagnose(
+    problem: Problem, unscaled: Problem | None, solver: Solver, init: Any, max_steps: Any
+) -> Array:
+    """One program with one result, since on a small table each costs more than the arithmetic."""
+    solution = solve(unscaled or problem, solver, init=init, max_steps=max_steps)
+    problem = problem.prepare()
+    vectors = (
+        solution.weights,
+        problem.own_losses(),
+        problem.gradient(problem.predict(solution.weights)),
+    )
+    scalars = solution.loss, solution.gap, solution.steps, solution.status, solution.shift
+    average_loss = problem.score(problem.predict(uniform(problem)))
+    return jnp.hstack([part.astype(float) for part in (*vectors, *scalars, average_loss)])

@@ -1,86 +1,132 @@
 """Turns each of `fit_mixture`'s three input forms into a checked problem."""
 
 import gc
+import math
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from jaxrules import checks
+from jaxrules import arrays, checks, machine
 from jaxrules.learners import outputs
 from jaxrules.learners.labels import Headers
+from jaxrules.losses import LOSSES
 from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
 
 # XLA flushes subnormal numbers to zero, so rows must stay well away from both ends of float64.
 _SAFE_SCALE = 1e100
+_LARGE = 2**20
 
 
 class Inputs(NamedTuple):
     """A problem with NumPy leaves, and what is needed to report on it in the user's terms.
 
+    `padded` ends in rows of weight zero, so that tables of similar length share a compilation.
     The user's likelihoods are the problem's, times exp(log_scales) row by row.
     """
 
-    problem: Problem
+    padded: Problem
+    rows: int
     names: tuple[Any, ...] | None
     classes: np.ndarray | None = None
     log_scales: np.ndarray | None = None
     own_losses: np.ndarray | None = None  # Given where the problem's entries may have underflowed.
     headers: Headers = ()
 
+    @property
+    def problem(self) -> Problem:
+        """The user's rows alone."""
+        return jax.tree.map(lambda leaf: leaf[: self.rows], self.padded)
 
-def from_probs(probs: Any, labels: Any, classes: Any, sample_weight: Any, loss: str) -> Inputs:
+
+def read(probs: Any, labels: Any, loss: str, log: bool, classes: Any, sample_weight: Any) -> Inputs:
+    """Checks `fit_mixture`'s arguments of these names."""
+    checks.choice("loss", loss, LOSSES)
+    if labels is not None:
+        if log:
+            raise ValueError("log=True takes (examples, rules) log likelihoods, and no labels.")
+        return _from_probs(probs, labels, classes, sample_weight, loss)
+    if loss == "quadratic":
+        raise ValueError("loss='quadratic' needs labels, and the probability of every label.")
+    if classes is not None:
+        raise ValueError("classes= needs labels.")
+    return _from_likelihoods(probs, sample_weight, log)
+
+
+def _from_probs(probs: Any, labels: Any, classes: Any, sample_weight: Any, loss: str) -> Inputs:
     examples = outputs.read_examples(probs, labels, classes)
     probs, labels = examples.probs, examples.labels
-    shares = outputs.example_shares(sample_weight, len(probs))
-    if loss == "quadratic":
-        problem = QuadraticProblem(outputs.per_label(probs), labels, shares)
-        problem = problem.replace(outputs=_aligned(problem.outputs))
-        return Inputs(problem, examples.names, examples.classes, headers=examples.headers)
-    if probs.ndim == 3:
-        likelihoods = probs[np.arange(len(probs)), :, labels]
+    rows, rules, num_labels = *probs.shape[:2], len(examples.classes)
+    shares = outputs.example_shares(sample_weight, rows)
+    table = _allocate(rows, rules) if loss == "log" else _allocate(rows, num_labels, rules)
+
+    def fill(block: slice) -> None:
+        by_label = outputs.per_label(probs[block]).swapaxes(1, 2)
+        seen = np.arange(len(by_label)), labels[block]
+        table[block] = by_label[seen] if loss == "log" else by_label
+
+    machine.map_blocks(fill, probs)
+    if loss == "log":
+        inputs = _from_table("probs", table[:rows], table, shares, examples.names)
     else:
-        likelihoods = np.where(labels[:, None] == 1, probs, 1 - probs)
-    inputs = _from_table("probs", likelihoods, shares, examples.names)
+        problem = QuadraticProblem(table.swapaxes(1, 2), _pad(labels, table), _pad(shares, table))
+        inputs = Inputs(problem, rows, examples.names)
     return inputs._replace(classes=examples.classes, headers=examples.headers)
 
 
-def from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs:
+def _from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs:
     name = "log_likelihoods" if log else "likelihoods"
-    table, names, *_ = outputs.read(name, likelihoods)
-    if table.ndim == 3:
+    given, names, *_ = outputs.read(name, likelihoods)
+    if given.ndim == 3:
         raise ValueError(
-            f"{name} must have shape (examples, rules); got {table.shape}. "
+            f"{name} must have shape (examples, rules); got {given.shape}. "
             "Probabilities of every label need labels= too."
         )
-    outputs.require_rows(name, table)
-    shares = outputs.example_shares(sample_weight, len(table))
+    outputs.require_rows(name, given)
+    shares, table = outputs.example_shares(sample_weight, len(given)), _allocate(*given.shape)
     if not log:
-        if table[0].max() < 0:
-            checks.require(name, table, table >= 0, "must not be negative without log=True", names)
-        return _from_table(name, table, shares, names)
+        return _from_table(name, given, table, shares, names)
 
-    log_scales = table.max(1)
+    log_scales = given.max(1)
     if not log_scales.max() < np.inf:
-        checks.require(name, table, table < np.inf, "must not be NaN or plus infinity", names)
+        checks.require(name, given, given < np.inf, "must not be NaN or plus infinity", names)
     log_scales = _possible(name, log_scales, shares)
-    scaled = _aligned(table)
-    with np.errstate(over="ignore"):
-        np.exp(np.subtract(scaled, log_scales[:, None], out=scaled), out=scaled)
-    counted = slice(None) if shares.all() else shares > 0
-    own_losses = -np.einsum("m,ms->s", shares[counted], table[counted])
-    return Inputs(LogProblem(scaled, shares), names, None, log_scales, own_losses)
+
+    def fill(block: slice) -> np.ndarray:
+        counted = shares[block] > 0
+        with np.errstate(over="ignore"):
+            np.exp(given[block] - log_scales[block, None], out=table[block])
+        return -np.einsum("m,ms->s", shares[block][counted], given[block][counted])
+
+    own_losses = np.sum(machine.map_blocks(fill, given), 0)
+    problem = LogProblem(table, _pad(shares, table))
+    return Inputs(problem, len(given), names, None, log_scales, own_losses)
 
 
-def _from_table(name: str, table: np.ndarray, shares: np.ndarray, names: Any) -> Inputs:
-    table = _aligned(table)
-    sums = checks.non_negative(name, table, names)
-    if sums.min() > 1 / _SAFE_SCALE and sums.max() < _SAFE_SCALE:
-        return Inputs(LogProblem(table, shares), names)
-    scales = table.max(1)
+def _from_table(
+    name: str, given: np.ndarray, table: np.ndarray, shares: np.ndarray, names: Any
+) -> Inputs:
+    """Copies `given` into `table`, scaling its rows if they need it."""
+
+    def fill(block: slice) -> bool:
+        part = table[block]
+        part[...] = given[block]
+        least, most = part.min(), part.max()
+        if 0 <= least < 1 / _SAFE_SCALE:
+            least = np.einsum("ms->m", part).min()
+        return least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
+
+    inputs = Inputs(LogProblem(table, _pad(shares, table)), len(given), names)
+    if all(machine.map_blocks(fill, given)):
+        return inputs
+    if given[0].max() < 0:
+        checks.require(name, given, given >= 0, "must not be negative without log=True", names)
+    checks.non_negative(name, given, names)
+    scales = given.max(1)
     with np.errstate(divide="ignore"):
         log_scales = _possible(name, np.log(scales), shares)
-    table /= np.where(scales > 0, scales, 1)[:, None]
-    return Inputs(LogProblem(table, shares), names, log_scales=log_scales)
+    table[: len(given)] /= np.where(scales > 0, scales, 1)[:, None]
+    return inputs._replace(log_scales=log_scales)
 
 
 def _possible(name: str, log_scales: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -94,12 +140,18 @@ def _possible(name: str, log_scales: np.ndarray, shares: np.ndarray) -> np.ndarr
     return np.where(impossible, 0, log_scales)
 
 
-def _aligned(values: np.ndarray) -> np.ndarray:
-    """A copy on a 64-byte boundary: JAX on a CPU adopts it, where its own copy is far slower."""
-    # JAX lets go of the last fit's copy only at a collection; without one, two would be alive.
-    gc.collect(0)
-    buffer = np.empty(values.size + 8)
+def _allocate(rows: int, *row_shape: int) -> np.ndarray:
+    """A padded table on a 64-byte boundary: JAX on a CPU adopts it, where copying is far slower."""
+    large = rows * math.prod(row_shape) > _LARGE
+    if large:
+        gc.collect(0)  # JAX lets go of the last fit's table only at a collection.
+    shape = (arrays.bucket(rows, per_doubling=32 if large else 2), *row_shape)
+    buffer = np.empty(math.prod(shape) + 8)
     start = -buffer.ctypes.data % 64 // 8
-    copy = buffer[start : start + values.size].reshape(values.shape)
-    copy[...] = values
-    return copy
+    table = buffer[start : start + math.prod(shape)].reshape(shape)
+    table[rows:] = 0.5
+    return table
+
+
+def _pad(values: np.ndarray, table: np.ndarray) -> np.ndarray:
+    return np.concatenate([values, np.zeros(len(table) - len(values), values.dtype)])

@@ -1,0 +1,35 @@
+"""Positive definite systems, one or thousands at a time."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.linalg import cho_factor, cho_solve
+
+_SMALL = 24
+
+
+def solve_positive(matrix: Array, vector: Array) -> Array:
+    """The x with `matrix @ x = vector`; NaN if the matrix is not positive definite."""
+    if len(vector) <= _SMALL:
+        return _eliminate(matrix, vector)
+    if jax.__version_info__ < (0, 11, 1) and jax.default_backend() == "cpu":
+        # Batched LAPACK waits on the thread pool that it runs on, so two calls at once can hang.
+        return jax.custom_batching.sequential_vmap(_by_cholesky)(matrix, vector)
+    return _by_cholesky(matrix, vector)
+
+
+def _by_cholesky(matrix: Array, vector: Array) -> Array:
+    return cho_solve(cho_factor(matrix, lower=True), vector)
+
+
+def _eliminate(matrix: Array, vector: Array) -> Array:
+    """Gauss-Jordan elimination, which at this size compiles and batches better than LAPACK."""
+
+    def clear_column(k: Array, system: Array) -> Array:
+        row = system[k] / jnp.where(system[k, k] > 0, system[k, k], jnp.nan)
+        is_pivot = jnp.arange(len(vector)) == k
+        return jnp.where(is_pivot[:, None], row[None], system - system[:, k, None] * row[None])
+
+    return jax.lax.fori_loop(0, len(vector), clear_column, jnp.column_stack([matrix, vector]))[
+        :, -1
+    ]
