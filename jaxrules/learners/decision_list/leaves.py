@@ -1,0 +1,67 @@
+"""What a leaf predicts and costs, from the (..., K) weights of the labels that reach it."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from jaxrules.pytree import Pytree, static
+
+
+def least_loss(counts: np.ndarray, loss: str) -> np.ndarray:
+    """The total loss of the best leaf, which predicts the observed frequencies."""
+    sizes = np.einsum("...k->...", counts)
+    if loss == "log":
+        return special.xlogy(sizes, sizes) - np.einsum("...k->...", special.xlogy(counts, counts))
+    return sizes - np.einsum("...k,...k->...", counts, counts) / np.where(sizes > 0, sizes, 1)
+
+
+class Leaves(Pytree):
+    """Leaves smoothed by one more row, whose label follows `prior`. For NumPy or JAX arrays.
+
+    Attributes:
+      prior: (K,), the table's label frequencies, none zero.
+      unit: how much quadratic loss is worth one nat.
+    """
+
+    prior: Any
+    unit: Any
+    loss: str = static()
+
+    @classmethod
+    def for_table(cls, counts: np.ndarray, loss: str) -> Self:
+        """From the (K,) weights of the labels in the whole table."""
+        prior = (counts + 1 / len(counts)) / (counts.sum() + 1)
+        spread, entropy = (least_loss(prior, name) for name in ("quadratic", "log"))
+        if len(counts) == 1:
+            return cls(prior, 1.0, loss)
+        # The ratio of the two losses' gains, from a slight change and from a perfect one.
+        return cls(prior, max(2 * spread / (len(counts) - 1), spread / entropy), loss)
+
+    def losses(self, counts: Any, held_out: Any = 0.0) -> Any:
+        """The loss on each label, (..., K), of the leaf that lacks `held_out` rows of it."""
+        xp = counts.__array_namespace__()
+        padded = counts + xp.broadcast_to(self.prior, counts.shape)
+        own, size = padded - held_out, padded.sum(-1, keepdims=True) - held_out
+        if self.loss == "log":
+            return xp.log(size / own)
+        squares = (padded**2).sum(-1, keepdims=True) - padded**2 + own**2
+        return (1 - 2 * own / size + squares / size**2) / self.unit
+
+    def cost(self, counts: Any) -> Any:
+        """The total leave-one-out loss, (...)."""
+        return (counts * self.losses(counts, counts.clip(max=1))).sum(-1)
+
+    def smooth(self, counts: np.ndarray, num_thresholds: int) -> np.ndarray:
+        """The (s + 1, K) leaves of a finished list, padded by as many rows as suits them all.
+
+        That number is averaged over its Dirichlet-multinomial posterior. It is at least 1, plus 3
+        for each threshold per leaf: one is often placed just so as to shut out a contrary row.
+        """
+        strengths = np.geomspace(1 + 3 * num_thresholds / len(counts), 1000, 31)
+        priors = strengths[:, None, None] * self.prior
+        sizes = counts.sum(1, keepdims=True)
+        evidence = (special.gammaln(counts + priors) - special.gammaln(priors)).sum((1, 2))
+        evidence -= (special.gammaln(sizes + strengths) - special.gammaln(strengths)).sum(0)
+        probs = (counts + priors) / (sizes + strengths[:, None, None])
+        return np.tensordot(special.softmax(evidence), probs, 1)

@@ -1,0 +1,120 @@
+"""The training data in a form that depends on neither the order nor the repetition of rows."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxrules import checks
+from jaxrules.learners import labels as labelling
+from jaxrules.learners import outputs
+from jaxrules.learners.decision_list import columns, tables
+from jaxrules.learners.decision_list.columns import Column
+
+_MOST_CLASSES = 1000
+
+
+class Sample(NamedTuple):
+    """The distinct labelled rows, by falling priority.
+
+    The first rows of any subset are then a priority sample of it (Duffield, Lund and Thorup):
+    heavy rows and those of rare labels are the likeliest to be in it.
+
+    Attributes:
+      values: an encoded (n,) array for each column.
+      labels: (n,), indices into `classes`.
+      weights: (n,), each row's count. Every sum of them is exact.
+      importance: (n,), the weights, raised for rare labels.
+      priority: (n,), the importance over a hash of the row that is uniform on (0, 1].
+    """
+
+    columns: tuple[Column, ...]
+    classes: np.ndarray
+    values: list[np.ndarray]
+    labels: np.ndarray
+    weights: np.ndarray
+    importance: np.ndarray
+    priority: np.ndarray
+
+    @property
+    def rows(self) -> int:
+        return len(self.labels)
+
+    def tally(self, groups: np.ndarray, num_groups: int, rows: Any = slice(None)) -> np.ndarray:
+        """The weight of each label in each group, given the group of each of `rows`."""
+        num_labels = len(self.classes)
+        cells = groups.astype(np.intp, copy=False) * num_labels + self.labels[rows]
+        counts = np.bincount(cells, self.weights[rows], num_groups * num_labels)
+        return counts.astype(float, copy=False).reshape(num_groups, num_labels)
+
+
+def read(table: Any, labels: Any, classes: Any, sample_weight: Any) -> Sample:
+    """Checks and encodes the arguments of `fit_decision_list`."""
+    frame = tables.read("table", table)
+    if frame.rows == 0:
+        raise ValueError("table has no rows.")
+    index, known = labelling.infer(labels, frame.rows, classes)
+    weights = _as_counts(sample_weight, frame.rows)
+    index = index[weights > 0]
+    if classes is None:
+        seen, index = np.unique(index, return_inverse=True)
+        known = known[seen]
+    if len(known) > _MOST_CLASSES:
+        raise ValueError(
+            f"labels may have at most {_MOST_CLASSES} classes; got {len(known)}. "
+            "If they are measurements, bin them."
+        )
+
+    described, values = [], []
+    for name, column in frame.columns.items():
+        description, encoded = columns.learn(name, column, weights)
+        described.append(description)
+        values.append(encoded)
+    return _merge_rows(tuple(described), known, values, index, weights[weights > 0])
+
+
+def _as_counts(sample_weight: Any, rows: int) -> np.ndarray:
+    """Whole numbers count rows. Other weights are relative, and sum to their effective number."""
+    if sample_weight is None:
+        return np.ones(rows)
+    outputs.example_shares(sample_weight, rows)
+    weights = checks.floats("sample_weight", sample_weight)
+    if (weights % 1).any() or weights.max() > 2**53 / rows:
+        weights = weights / weights.max()
+        weights *= math.fsum(weights) / math.fsum(weights**2)
+    # On this grid, sums do not depend on their order.
+    grid = 2 * np.spacing(math.fsum(weights))
+    return np.round(weights / grid) * grid
+
+
+def _merge_rows(
+    described: tuple[Column, ...],
+    classes: np.ndarray,
+    values: list[np.ndarray],
+    labels: np.ndarray,
+    weights: np.ndarray,
+) -> Sample:
+    keys, first, group = np.unique(_hash([labels, *values]), return_index=True, return_inverse=True)
+    weights, labels = np.bincount(group, weights), labels[first]
+    importance = weights / np.sqrt(np.bincount(labels, weights)[labels])
+    priority = importance / ((keys + 1.0) / 2.0**64)
+    order = np.argsort(-priority, kind="stable")
+    rows = first[order]
+    for i, column in enumerate(values):  # In place, so that the table is held only once.
+        values[i] = column[rows]
+    return Sample(
+        described, classes, values, *(a[order] for a in (labels, weights, importance, priority))
+    )
+
+
+def _hash(values: list[np.ndarray]) -> np.ndarray:
+    """64 bits for each row, so that a million distinct rows collide once in 4e7 tables."""
+    keys = np.zeros(len(values[0]), np.uint64)
+    for column in values:
+        keys ^= column.astype(np.float64, copy=False).view(np.uint64)
+        keys += 0x9E3779B97F4A7C15
+        for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+            keys ^= keys >> 31
+            keys *= multiplier
+        keys ^= keys >> 31
+    return keys

@@ -1,0 +1,130 @@
+"""The default learner: cover the rows with rules in a few ways, then revise the best list."""
+
+import itertools
+import operator
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from jaxrules import text
+from jaxrules.learners.decision_list import polish, terms
+from jaxrules.learners.decision_list.beam import Beam
+from jaxrules.learners.decision_list.draft import LEAST_GAIN, Draft, Objective
+from jaxrules.learners.decision_list.terms import Condition
+
+
+class _Start(NamedTuple):
+    """A way to cover the rows, each of which suits some tables and misleads on others.
+
+    Attributes:
+      purity: 0 prefers the rule that gains most, and 1 the one that gains most per row.
+      label_order: 1 covers label by label from the rarest, -1 from the commonest, 0 all at once.
+    """
+
+    purity: float
+    label_order: int
+
+
+_STARTS = _Start(0.5, 0), _Start(1, -1), _Start(0, 0), _Start(1, 1)
+_WORK_FOR_STARTS = 1.5e8  # Past this much of the beam's work, about a second, no new start is made.
+_SOLVED = 0.02  # Nor is one made once only this share of the cost is left.
+_MOST_SWEEPS = 6
+_WIDTH = 4
+
+_cost = operator.attrgetter("cost")
+
+
+def search(objective: Objective, max_rules: float, max_terms: int) -> tuple[Condition, ...]:
+    """The conditions of a list that no small change makes cheaper."""
+    beam = Beam(objective, max_terms)
+    with text.progress(None, "rule") as bar:
+        editor = _Editor(beam, max_rules, bar)
+        draft = empty = Draft.empty(objective)
+        for start in _STARTS:
+            draft = _better(draft, editor.sweep(editor.cover(empty, start)))
+            if beam.work > _WORK_FOR_STARTS or draft.cost < _SOLVED * empty.cost:
+                break
+        for _ in range(_MOST_SWEEPS):
+            previous, draft = draft, editor.sweep(draft)
+            if draft.cost > previous.cost * (1 - 2 * LEAST_GAIN):
+                break
+    return draft.conditions
+
+
+class _Editor:
+    """The changes that a search tries. The beam proposes them, and their true cost decides."""
+
+    def __init__(self, beam: Beam, max_rules: float, bar: tqdm) -> None:
+        self.beam, self.objective, self.max_rules, self.bar = beam, beam.objective, max_rules, bar
+        self._tried: set[tuple[object, ...]] = set()
+
+    def cover(self, draft: Draft, start: _Start) -> Draft:
+        """Appends rules to an empty list while any pays for itself."""
+        labels = self.objective.sample.labels
+        by_size = draft.counts[0].argsort(kind="stable")
+        for label in by_size[:: start.label_order][:-1] if start.label_order else [None]:
+            while len(draft) < self.max_rules:
+                seen, losses = draft.leaf == len(draft), draft.losses(draft.counts)
+                losses = losses if label is None else losses * (labels == label)
+                levels = self.beam.search([()], seen, losses, 2 * _WIDTH, start.purity)
+                useful = [p for level in levels for p in level if p.gain > LEAST_GAIN * draft.cost]
+                if not useful:
+                    break
+                best = max(useful, key=operator.attrgetter("merit"))
+                draft = draft.with_rule(best.condition, len(draft))
+                self.bar.update()
+        return draft
+
+    def sweep(self, draft: Draft) -> Draft:
+        """Revises each rule, and tries a new one before each leaf, unless that failed before."""
+        position = 0
+        while position <= len(draft):
+            counts = draft.counts[position:]
+            situation = draft.conditions[position : position + 2], *counts[0], *counts.sum(0)
+            if situation not in self._tried:
+                before = draft
+                if position < len(draft):
+                    draft = self._revise(draft, position)
+                if len(draft) < len(before):
+                    continue
+                draft = self._insert(draft, position)
+                if draft is before:
+                    self._tried.add(situation)
+                self.bar.update()
+            position += 1
+        return draft
+
+    def _revise(self, draft: Draft, position: int) -> Draft:
+        """Keeps the rule, drops it, moves it, or changes, drops or adds a term or two."""
+        condition, sample = draft.conditions[position], self.objective.sample
+        rest, seen = draft.without(position), draft.leaf >= position
+        losses = rest.losses(np.delete(draft.counts, position, 0))
+        own = self.objective.leaves.losses(draft.counts[position])[sample.labels]
+        shorter = [terms.omit(condition, term) for term in condition]
+        levels = self.beam.search([condition, *shorter], seen, losses, width=2)
+        candidates = [
+            condition,
+            *filter(None, shorter),
+            *polish.variants(self.objective, condition, seen, sample.weights * (losses - own)),
+            *(proposal.condition for level in itertools.islice(levels, 2) for proposal in level),
+        ]
+        return _better(draft, min(rest, rest.with_best(candidates), key=_cost))
+
+    def _insert(self, draft: Draft, position: int) -> Draft:
+        """Tries a new rule, or an exception to the one here. A full list drops its worst."""
+        starts = [(), *draft.conditions[position : position + 1]]
+        seen, losses = draft.leaf >= position, draft.losses(draft.counts)
+        levels = self.beam.search(starts, seen, losses, _WIDTH)
+        candidates = [proposal.condition for level in levels for proposal in level[:2]]
+        if not candidates:
+            return draft
+        longer = draft.with_best(candidates)
+        if len(longer) > self.max_rules:
+            longer = min(map(longer.without, range(len(longer))), key=_cost)
+        return _better(draft, longer)
+
+
+def _better(draft: Draft, changed: Draft) -> Draft:
+    """The change, if it gains more than rounding could."""
+    return changed if changed.cost < draft.cost * (1 - 1e-12) else draft
