@@ -16,6 +16,8 @@ from jaxrules.rules import Rule
 from jaxrules.rules.mixture import stack_probs
 from jaxrules.rules.shifted import shift_probs
 
+_SHORT = 512
+
 
 class Problem(Pytree, abc.ABC):
     """A convex loss of mixture weights: `score(predict(weights))`, where `predict` is linear.
@@ -80,10 +82,12 @@ class Problem(Pytree, abc.ABC):
 
     def gradient(self, predictions: Array) -> Array:
         """The gradient of the loss, at the weights that give `predictions`."""
-        terms = self._table * jax.grad(self.score)(predictions).reshape(-1, 1)
+        slopes = jax.grad(self.score)(predictions).ravel()
+        if len(slopes) <= _SHORT:
+            return jnp.matmul(slopes, self._table, precision="highest")
         # XLA adds a sum up as a tree, but a matrix product row by row, which in float32 keeps only
         # three or four digits of a million rows.
-        return terms.sum(0)
+        return (slopes[:, None] * self._table).sum(0)
 
     def certify(self, weights: Array) -> tuple[Array, Array]:
         """The loss and the gap at `weights`."""

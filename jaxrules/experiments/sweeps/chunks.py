@@ -21,6 +21,7 @@ from jaxrules.experiments.task import Outcome, Plan, Task
 # The most lanes on one device, and the most numbers in them. A core works best within its cache;
 # an accelerator needs many lanes to be busy.
 _CPU_LIMITS = 256, 2**18
+_FEWEST_LANES = 16
 _ACCELERATOR_LIMITS = 2**15, 2**26
 _SCALARS: dict[str, type] = dict.fromkeys(("excess", "standard_error", "gap"), float)
 _SCALARS |= {"guaranteed": bool, "status": np.int32, "steps": int}
@@ -63,7 +64,9 @@ def run(
             return 1
         most, numbers = _CPU_LIMITS if on_cpu else _ACCELERATOR_LIMITS
         fitting = len(devices) * min(most, max(numbers // max(task.footprint(plan), 1), 1))
-        chunks = max(math.ceil(len(seeds) / (chunk_size or fitting)), workers // len(cells))
+        # One cell may hold most of the work, so each is shared out, while the chunks stay wide.
+        sharers = min(workers, len(seeds) // _FEWEST_LANES) if on_cpu else 1
+        chunks = max(math.ceil(len(seeds) / (chunk_size or fitting)), sharers)
         return len(devices) * math.ceil(len(seeds) / chunks / len(devices))
 
     def work(cell: int, plan: Plan, positions: np.ndarray, lanes: int) -> Chunk:
