@@ -2,10 +2,12 @@
 
 from jaxrules import bounds, simplex
 from jaxrules.distances import (
+    bayes_error,
     hellinger_distance,
     kl_divergence,
     quadratic_distance,
     variation_distance,
+    zero_one_error,
 )
 from jaxrules.experiments import (
     MixtureTask,
@@ -21,10 +23,21 @@ from jaxrules.experiments import (
     run_trial,
     sweep,
 )
+from jaxrules.experiments.tasks.finite import FiniteTask
+from jaxrules.experiments.tasks.reduction import ReductionTask
 from jaxrules.learners import ConvergenceWarning, MixtureFit, fit_mixture
-from jaxrules.losses import log_loss, quadratic_loss
+from jaxrules.learners.base import Fit
+from jaxrules.learners.decision_list import DecisionListFit, fit_decision_list
+from jaxrules.learners.finite import FiniteFit, fit_finite_class
+from jaxrules.learners.holdout import Certificate, PairedCertificate, certify, certify_difference
+from jaxrules.learners.oracle import PacFit, learn_mixture
+from jaxrules.learners.reduction import ReductionFit, quadratic_to_kl
+from jaxrules.learners.training import RuleFit, Training, fit_rule, train
+from jaxrules.losses import log_loss, quadratic_loss, zero_one_loss
 from jaxrules.pytree import static
 from jaxrules.rules import Column, FunctionRule, Mixture, Rule, Shifted, Table
+from jaxrules.rules.bayes import BayesRule
+from jaxrules.rules.decision_list import DecisionList
 from jaxrules.solvers import (
     Descent,
     FindNearest,
@@ -38,14 +51,22 @@ from jaxrules.solvers import (
     Status,
     solve,
 )
+from jaxrules.solvers.batch import solve_batch
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BayesRule",
+    "Certificate",
     "Column",
     "ConvergenceWarning",
+    "DecisionList",
+    "DecisionListFit",
     "Descent",
     "FindNearest",
+    "FiniteFit",
+    "FiniteTask",
+    "Fit",
     "FunctionRule",
     "History",
     "LogProblem",
@@ -55,9 +76,14 @@ __all__ = [
     "Newton",
     "Options",
     "Outcome",
+    "PacFit",
+    "PairedCertificate",
     "Plan",
     "QuadraticProblem",
+    "ReductionFit",
+    "ReductionTask",
     "Rule",
+    "RuleFit",
     "SampledTask",
     "Shifted",
     "Solution",
@@ -66,21 +92,34 @@ __all__ = [
     "Status",
     "Table",
     "Task",
+    "Training",
     "Trial",
     "Trials",
+    "bayes_error",
     "bounds",
+    "certify",
+    "certify_difference",
+    "fit_decision_list",
+    "fit_finite_class",
     "fit_mixture",
+    "fit_rule",
     "hellinger_distance",
     "kl_divergence",
+    "learn_mixture",
     "log_loss",
     "make_task",
     "quadratic_distance",
     "quadratic_loss",
+    "quadratic_to_kl",
     "read_store",
     "run_trial",
     "simplex",
     "solve",
+    "solve_batch",
     "static",
     "sweep",
+    "train",
     "variation_distance",
+    "zero_one_error",
+    "zero_one_loss",
 ]

@@ -24,7 +24,7 @@ def count(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, np.ndarray | jax.Array) and value.ndim == 0:
         value = value.item()
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and value >= least and float(value).is_integer()):
+    if not (is_number and least <= value < np.inf and value % 1 == 0):
         raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")
     return int(value)
 
@@ -67,6 +67,8 @@ def floats(name: str, values: Any, columns: Names = None) -> np.ndarray:
         raise ValueError(f"{name} must hold real numbers; got {array.dtype}.")
     try:
         return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
+    except OverflowError as error:
+        raise ValueError(f"{name} holds a number too large for float64.") from error
     except (TypeError, ValueError) as error:
         is_number = np.vectorize(_is_number, otypes=[bool])(array)
         require(name, array, is_number, "must hold numbers", columns)

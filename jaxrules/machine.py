@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from typing import Any, TypeVar
 
+import jax
 import numpy as np
 
 _CACHED_NUMBERS = 2**16
@@ -26,6 +27,19 @@ def memory() -> float:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
+def lanes(footprint: int) -> int:
+    """How many jobs, each working on this many numbers, to run as one batch on one device."""
+    # A core works best within its cache. An accelerator needs many lanes to be busy.
+    most, numbers = (256, 2**18) if jax.default_backend() == "cpu" else (2**15, 2**26)
+    return min(most, max(numbers // max(footprint, 1), 1))
+
+
+def workers(devices: int = 1) -> int:
+    """How many threads keep the devices busy, if each batch spans this many of them."""
+    # An accelerator needs only a second thread, to fetch one batch while it runs the next.
+    return math.ceil(cores() / devices) if jax.default_backend() == "cpu" else 2
+
+
 def in_parallel(
     work: Callable[..., T], jobs: Iterable[tuple[Any, ...]], workers: int
 ) -> Generator[T, None, None]:
@@ -43,15 +57,15 @@ def in_parallel(
 
 
 def map_blocks(work: Callable[[slice], T], table: np.ndarray) -> list[T]:
-    """`work` on slices of the table's rows that fit in a core's cache, in no set order."""
+    """`work` on slices of the table's rows that fit in a core's cache."""
     if table.size <= _CACHED_NUMBERS:
         return [work(slice(0, len(table)))]
     step = max(_CACHED_NUMBERS * len(table) // table.size, 1)
     blocks = [slice(start, min(start + step, len(table))) for start in range(0, len(table), step)]
-    workers = min(cores(), math.ceil(len(blocks) / 8))
-    shares = [
-        (blocks[i * len(blocks) // workers : (i + 1) * len(blocks) // workers],)
-        for i in range(workers)
-    ]
-    parts = in_parallel(lambda share: list(map(work, share)), shares, workers)
-    return list(itertools.chain.from_iterable(parts))
+    threads = min(cores(), math.ceil(len(blocks) / 8))
+    # Each thread takes one stretch, so that no two wait for the same fresh page of memory.
+    size = math.ceil(len(blocks) / threads)
+    shares = [blocks[start : start + size] for start in range(0, len(blocks), size)]
+    with futures.ThreadPoolExecutor(threads) as pool:
+        parts = pool.map(lambda share: list(map(work, share)), shares)
+        return list(itertools.chain.from_iterable(parts))

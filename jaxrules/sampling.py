@@ -13,6 +13,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from scipy.special import gammaln
 
+_Pair = tuple[Array, Array]
 _LONGEST_CHAIN = 256
 _SMALL = np.arange(1, 33)
 _STIRLING_ERRORS = (
@@ -52,7 +53,7 @@ def _deal(key: Array, totals: Array, weights: Array) -> Array:
     columns = jnp.arange(width, dtype=jnp.uint32)
     turns = jnp.arange(length // 4 + 4, dtype=jnp.uint32)
 
-    def attempt(chain: tuple[Array, Array], uniforms: Array) -> tuple[tuple[Array, ...], ...]:
+    def attempt(chain: _Pair, uniforms: Array) -> tuple[_Pair, _Pair]:
         row, left = chain
         chance = chances.at[row, columns].get(mode="clip")
         taken = _try_binomial(uniforms, left, chance)

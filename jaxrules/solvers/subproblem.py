@@ -3,6 +3,7 @@
 The model may come from a sample of rows, cover only some rules, or be the last one corrected.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple, Self, TypeVar
 
@@ -88,7 +89,7 @@ def minimise(problem: Problem, point: Point, memory: Memory, tol: Array) -> Memo
         return attempt(widths[0], memory)
     for narrower, width in zip([-1, *widths], widths, strict=False):
         applies = (narrower < memory.width) & (memory.width <= width)
-        memory = _if(applies, lambda memory, width=width: attempt(width, memory), memory)
+        memory = _if(applies, functools.partial(attempt, width), memory)
     return memory
 
 

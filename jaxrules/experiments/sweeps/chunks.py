@@ -18,11 +18,7 @@ from jaxrules import machine
 from jaxrules.experiments.sweeps.grid import Cell
 from jaxrules.experiments.task import Outcome, Plan, Task
 
-# The most lanes on one device, and the most numbers in them. A core works best within its cache;
-# an accelerator needs many lanes to be busy.
-_CPU_LIMITS = 256, 2**18
 _FEWEST_LANES = 16
-_ACCELERATOR_LIMITS = 2**15, 2**26
 _SCALARS: dict[str, type] = dict.fromkeys(("excess", "standard_error", "gap"), float)
 _SCALARS |= {"guaranteed": bool, "status": np.int32, "steps": int}
 
@@ -54,18 +50,15 @@ def run(
     """Yields the trials marked in the (cell, seed) mask `wanted`, as they finish."""
     devices = jax.local_devices() if task.traceable else jax.local_devices()[:1]
     mesh = Mesh(devices, "trials") if len(devices) > 1 else None
-    on_cpu = devices[0].platform == "cpu"
-    # An accelerator needs only a second thread, to fetch one chunk while it runs the next.
-    workers = workers or (math.ceil(machine.cores() / len(devices)) if on_cpu else 2)
+    workers = workers or machine.workers(len(devices))
     task = jax.device_put(task) if task.traceable and mesh is None else task
 
     def lanes_for(plan: Plan) -> int:
         if not task.traceable:
             return 1
-        most, numbers = _CPU_LIMITS if on_cpu else _ACCELERATOR_LIMITS
-        fitting = len(devices) * min(most, max(numbers // max(task.footprint(plan), 1), 1))
+        fitting = len(devices) * machine.lanes(task.footprint(plan))
         # One cell may hold most of the work, so each is shared out, while the chunks stay wide.
-        sharers = min(workers, len(seeds) // _FEWEST_LANES) if on_cpu else 1
+        sharers = min(workers, len(seeds) // _FEWEST_LANES)
         chunks = max(math.ceil(len(seeds) / (chunk_size or fitting)), sharers)
         return len(devices) * math.ceil(len(seeds) / chunks / len(devices))
 

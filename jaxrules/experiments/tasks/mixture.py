@@ -117,7 +117,7 @@ class MixtureTask(Task[MixturePlan]):
         return MixturePlan(
             loss=options.loss,
             sample_size=chosen.sample_size,
-            shift=chosen.shift + (1 - chosen.shift) * chosen.solver.shift,
+            shift=chosen.whole_shift,
             step_bound=step_bound,
             solver=chosen.solver,
             outer_shift=chosen.shift,

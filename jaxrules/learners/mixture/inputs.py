@@ -56,7 +56,7 @@ def read(probs: Any, labels: Any, loss: str, log: bool, classes: Any, sample_wei
 def _from_probs(probs: Any, labels: Any, classes: Any, sample_weight: Any, loss: str) -> Inputs:
     examples = outputs.read_examples(probs, labels, classes)
     probs, labels = examples.probs, examples.labels
-    rows, rules, num_labels = *probs.shape[:2], len(examples.classes)
+    rows, rules, num_labels = len(probs), probs.shape[1], len(examples.classes)
     shares = outputs.example_shares(sample_weight, rows)
     table = _allocate(rows, rules) if loss == "log" else _allocate(rows, num_labels, rules)
 
