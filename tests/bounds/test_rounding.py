@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jaxrules import Mixture, Table, bounds, losses
+from jaxrules.rules.decision_list import DecisionList
 
 pytestmark = pytest.mark.usefixtures("x64")
 both_losses = pytest.mark.parametrize("loss", losses.LOSSES)
@@ -39,10 +40,11 @@ def test_mixtures(epsilon, loss):
 
 
 @both_losses
-def test_a_leaf_of_a_list(loss):
-    leaves = Table(np.random.default_rng(0).dirichlet([0.2] * 3, (3000, 1)))
-    cover = bounds.decision_list_cover(0.3, 0, 1, 3, loss)
-    assert 0.5 < check_cover(leaves, np.arange(1), cover, loss) <= 1
+def test_decision_lists(loss):
+    leaves = np.random.default_rng(0).dirichlet([0.2] * 3, (1000, 3))
+    rules = jax.vmap(lambda leaves: DecisionList([(0, True), (1, False)], leaves))(leaves)
+    cover = bounds.decision_list_cover(0.3, 2, 2, 3, loss)
+    assert 0.5 < check_cover(rules, np.array([[1, 0], [0, 0], [0, 1]]), cover, loss) <= 1
 
 
 def test_the_covers_size_counts_what_rounding_gives():

@@ -29,7 +29,7 @@ def test_failure_rates_match_the_exact_chance_of_picking_the_worse_rule():
 
 
 def test_the_theorems_sample_size_keeps_the_promise():
-    trials = jaxrules.sweep(jaxrules.FiniteTask(DOMAIN, TARGET, ANSWERS), [0.05, 1e-6], 0.1, 500)
+    trials = jaxrules.sweep(jaxrules.FiniteTask(DOMAIN, TARGET, ANSWERS), [0.05, 1e-6], 0.1, 4000)
     assert (trials.sample_size == bounds.erm_sample_size([[0.05], [1e-6]], 0.1, np.log(2))).all()
     assert (trials.loss_name, trials.guaranteed) == ("zero-one", True)
     assert (trials.failure_interval()[1] < 0.1).all()

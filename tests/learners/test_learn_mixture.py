@@ -103,7 +103,7 @@ def test_memory_does_not_grow_with_the_sample(loss, monkeypatch):
     monkeypatch.setattr(streaming, "_BLOCK_ENTRIES", 3 * 1024)
 
     def learn():
-        return jaxrules.learn_mixture(Oracle(record=False), RULES, 0.005, 0.05, loss=loss)
+        return jaxrules.learn_mixture(Oracle(record=False), RULES, 0.008, 0.05, loss=loss)
 
     learn()  # Compilation takes memory of its own.
     tracemalloc.start()

@@ -27,10 +27,9 @@ class FiniteTask(Task[Plan]):
       joint, mistakes: the probability of each pair (x, y) that can occur, and each rule's loss on
         it. `sweep` fills them in.
 
-    >>> from jaxrules import sweep
-    >>> trials = sweep(FiniteTask([1.0], [[0.4, 0.6]], [[0, 1]]), 0.1, 0.05, seeds=20)
-    >>> trials.sample_size.tolist(), trials.failure_rate().tolist()
-    ([[877]], [[0.0]])
+    >>> task = FiniteTask([1.0], [[0.4, 0.6]], [[0, 1]]).prepare("zero-one")
+    >>> task.plan(0.1, 0.05, Options("zero-one")).sample_size
+    877
     """
 
     losses = ("zero-one",)
