@@ -2,7 +2,7 @@
 
 import abc
 import numbers
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -76,10 +76,25 @@ class ExactSolver(Solver[StateT]):
                 raise ValueError(f"tol must be a number of at least 0; got {self.tol!r}.")
             self._set(tol=float(self.tol))
 
+    def with_tolerance(self, tol: Any) -> Self:
+        """The same method, set to stop at another gap."""
+        solver = self.replace(tol=tol)
+        solver.__post_init__()
+        return solver
+
     def tolerance(self, dtype: Any) -> Any:
         if self.tol is None:
             return 1e-10 if dtype == jnp.float64 else 1e-5
         return self.tol if isinstance(self.tol, float) else jnp.asarray(self.tol).astype(dtype)
+
+
+def positive(name: str, value: Any) -> Any:
+    """Checks a hyperparameter that is a plain number. Arrays, which may be traced, pass."""
+    if not isinstance(value, numbers.Real):
+        return value
+    if not 0 < float(value) < float("inf"):
+        raise ValueError(f"{name} must be positive and finite; got {value!r}.")
+    return float(value)
 
 
 def uniform(problem: Problem) -> Array:

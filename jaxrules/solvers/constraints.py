@@ -11,11 +11,12 @@ from jax import Array
 from jaxrules import simplex
 
 CONSTRAINTS = ("softmax", "project")
+REVIVED_SHARE = 1e-3
 
 
 def revive(probs: Array) -> Array:
-    """Gives the zeros of each distribution a thousandth of an equal share, so they can grow."""
-    lifted = jnp.where(probs == 0, 1e-3 / probs.shape[-1], probs)
+    """Gives the zeros of each distribution a small part of an equal share, so they can grow."""
+    lifted = jnp.where(probs == 0, REVIVED_SHARE / probs.shape[-1], probs)
     return lifted / lifted.sum(-1, keepdims=True)
 
 
@@ -73,6 +74,7 @@ class Constraint(NamedTuple):
             )
 
         def settle(moved: Any) -> Any:
+            moved = optax.tree.cast_like(moved, params)  # A line search may have widened them.
             if self._softmax:  # The logarithms may be anything.
                 return self._map(lambda _, logs: logs, self.project(self.decode(moved)), moved)
             return self.project(

@@ -1,20 +1,33 @@
 """Solvers by name."""
 
+import optax
+
 from jaxrules import checks
 from jaxrules.solvers.base import ExactSolver, Solver
 from jaxrules.solvers.descent import Descent
+from jaxrules.solvers.em import EM
+from jaxrules.solvers.exponentiated import ExponentiatedGradient
 from jaxrules.solvers.find_nearest import FindNearest
 from jaxrules.solvers.newton import Newton
+from jaxrules.solvers.optimizers import Optax
 
-_EXACT: dict[str, type[ExactSolver]] = {"newton": Newton, "find-nearest": FindNearest}
+_EXACT: dict[str, ExactSolver] = {
+    "newton": Newton(),
+    "find-nearest": FindNearest(),
+    "em": EM(),
+    "exponentiated-gradient": ExponentiatedGradient(),
+    "adam": Optax(optax.adam, learning_rate=0.01),
+    "lbfgs": Optax(optax.lbfgs),
+}
 _DESCENT_STEPS = {"descent": "paper", "descent-adaptive": "adaptive"}
+SOLVER_NAMES = (*_EXACT, *_DESCENT_STEPS)
 
 
 def named_solver(name: str, tol: float | None, num_labels: int | None) -> Solver:
     """The method `name`, set to come within `tol` of the least loss of any mixture."""
-    checks.choice("solver", name, [*_EXACT, *_DESCENT_STEPS])
+    checks.choice("solver", name, SOLVER_NAMES)
     if name in _EXACT:
-        return _EXACT[name](tol)
+        return _EXACT[name].with_tolerance(tol)
     if tol is None or num_labels is None:
         raise ValueError(
             f"solver={name!r} needs tol= and labelled probabilities. "
