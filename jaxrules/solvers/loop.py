@@ -1,7 +1,7 @@
 """The one loop that runs every solver."""
 
 import functools
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple
 
 import chex
 import jax
@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrules import arrays, checks
+from jaxrules.solvers import implicit
 from jaxrules.solvers.base import Solver, State, uniform
 from jaxrules.solvers.history import History
 from jaxrules.solvers.newton import Newton
@@ -33,7 +34,8 @@ def solve(
 ) -> Solution:
     """Finds the mixture weights of least loss, in the problem's dtype, under `jit` and `vmap`.
 
-    Bad values never raise: they show in the solution's status.
+    Bad values never raise: they show in the solution's status. The weights and the loss are
+    differentiable in the problem; above a gap of 1e-8, or 1e-4 in float32, derivatives are NaN.
 
     Args:
       problem: a `LogProblem` or a `QuadraticProblem`.
@@ -61,7 +63,9 @@ def solve(
 def _solve(
     problem: Problem, solver: Solver, init: Array | None, max_steps: ArrayLike | None, slots: int
 ) -> Solution:
-    problem, solver, init = _refuse_derivatives((problem, solver, init))
+    # Derivatives come from the optimality conditions, never from the steps taken.
+    data, settings = problem, (solver, init)
+    problem, solver, init = jax.lax.stop_gradient((problem, solver, init))
     problem = problem.prepare()
     if init is not None:
         init = arrays.shares(init, like=uniform(problem))
@@ -114,18 +118,5 @@ def _solve(
     status = jnp.where(jnp.isfinite(loss), run.status, Status.INVALID.value)
     gap = jnp.where(status == Status.INVALID.value, jnp.nan, gap)
     shift = jnp.asarray(solver.shift).astype(loss.dtype)
-    return Solution(weights, loss, gap, run.steps, status, shift, record)
-
-
-@jax.custom_jvp
-def _refuse_derivatives(inputs: Any) -> Any:
-    """Forward mode would differentiate the steps taken, and return plausible wrong numbers."""
-    return inputs
-
-
-@_refuse_derivatives.defjvp
-def _(primals: Any, tangents: Any) -> NoReturn:
-    raise TypeError(
-        "solve is not differentiable. Pass its inputs through jax.lax.stop_gradient; the "
-        "derivative of the least loss is then that of problem.loss(solution.weights)."
-    )
+    solution = Solution(weights, loss, gap, run.steps, status, shift, record)
+    return implicit.differentiable(solution, data, settings)

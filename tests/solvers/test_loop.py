@@ -88,12 +88,6 @@ def test_a_solver_refuses_a_loss_that_it_cannot_do():
         solve(QuadraticProblem(oracles.binary(A), [0] * 10), Descent(0.1, 2))
 
 
-@pytest.mark.parametrize("differentiate", [jax.jacfwd, jax.jacrev])
-def test_derivatives_of_the_steps_are_refused(differentiate):
-    with pytest.raises(TypeError, match="not differentiable"):
-        differentiate(lambda table: solve(LogProblem(table)).weights)(A)
-
-
 def test_vmap_over_sample_weights_alone():
     counts = np.array([[6.0, 4], [4, 6]])
     for kind, data in (
