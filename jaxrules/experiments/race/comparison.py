@@ -1,0 +1,175 @@
+"""What `compare` returns."""
+
+import dataclasses
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxrules import checks, text
+from jaxrules.solvers import Status
+
+_COSTS = {"steps": "step", "passes": "passes", "seconds": "seconds"}
+_ENDINGS = {
+    Status.CONVERGED: "its own stop test fired",
+    Status.MAX_STEPS: "out of steps",
+    Status.STALLED: "stalled",
+    Status.INVALID: "diverged",
+}
+
+
+class Band(NamedTuple):
+    """The quartiles of the gap over a batch, at each cost in `x`."""
+
+    x: np.ndarray
+    lower: np.ndarray
+    median: np.ndarray
+    upper: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Curve:
+    """One solver's run, at n roughly log-spaced steps from the first to the last.
+
+    For a batch every array gains a leading axis, and a run that has ended repeats its last entry.
+
+    Attributes:
+      name: the solver's name in the race.
+      step, passes, seconds: (n,), the cost so far. A pass evaluates the loss and its gradient, or a
+        Hessian, on the data. The seconds are measured at both ends and interpolated between.
+      gap: (n,), the certified gap of the weights on the unshifted rules; infinite after divergence.
+      excess: (n,), their loss on those rules less the least loss.
+      weights: (n, s), what the solver would return after so many steps.
+      reached: whether the gap came within the race's tolerance.
+      status: the integer value of a `Status`: why the run ended.
+      floor: no weights that Descent's slack allows have a smaller gap. Zero for other solvers.
+      compile_seconds: the time to compile `solve` for this solver, which `seconds` leaves out.
+      learning_rate: the rate that tuning chose, if any.
+    """
+
+    name: str
+    step: np.ndarray
+    passes: np.ndarray
+    seconds: np.ndarray
+    gap: np.ndarray
+    excess: np.ndarray
+    weights: np.ndarray
+    reached: np.ndarray
+    status: np.ndarray
+    floor: np.ndarray
+    compile_seconds: float
+    learning_rate: float | None
+
+    def member(self, index: int) -> Self:
+        """The curve of one problem of a batch."""
+        arrays = {name: value for name, value in vars(self).items() if np.ndim(value)}
+        return dataclasses.replace(self, **{name: value[index] for name, value in arrays.items()})
+
+    def band(self, against: str = "steps") -> Band:
+        """The gap's quartiles over the problems, against "steps", "passes" or "seconds"."""
+        checks.choice("against", against, _COSTS)
+        costs, gaps = np.atleast_2d(getattr(self, _COSTS[against]), self.gap)
+        x = np.unique(costs.max(0))
+        # Each run counts with the last gap that it had noted by that cost.
+        runs = zip(costs, gaps, strict=True)
+        held = [gap[np.searchsorted(cost, x, side="right") - 1] for cost, gap in runs]
+        return Band(x, *_quartiles(np.array(held)))
+
+    def __repr__(self) -> str:
+        return f"Curve(name={self.name!r}, shape={self.gap.shape})"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Comparison(text.Summarised):
+    """A race between solvers.
+
+    Attributes:
+      runs: each solver's `Curve`, in the order given.
+      tol: the gap to reach.
+      learning_rates: those that tuning tried.
+    """
+
+    runs: tuple[Curve, ...]
+    tol: float
+    learning_rates: np.ndarray
+
+    @property
+    def curves(self) -> dict[str, Curve]:
+        """The curves by name."""
+        return {curve.name: curve for curve in self.runs}
+
+    def summary(self) -> text.Report:
+        """What each solver spent, and where it ended. For a batch: medians, then quartiles."""
+        count = np.size(self.runs[0].reached)
+
+        def spent(values: np.ndarray, spec: str) -> str:
+            lower, median, upper = (format(value, spec) for value in _quartiles(values))
+            return f"{median} ({lower} to {upper})" if count > 1 else median
+
+        def row(curve: Curve) -> list[str]:
+            last = _last(curve)
+            return [
+                curve.name,
+                "" if curve.learning_rate is None else f"{curve.learning_rate:.2g}",
+                f"{np.sum(curve.reached)}/{count}",
+                spent(last["steps"], ",.0f"),
+                spent(last["passes"], ",.0f"),
+                spent(last["seconds"], ".2g"),
+                f"{curve.compile_seconds:.2f}",
+                f"{np.median(last['gap']):.1e}",
+                self._note(curve),
+            ]
+
+        rows = list(map(row, self.runs))
+        note = "note" if any(cells[-1] for cells in rows) else ""
+        batch = f" Medians of {count} problems, with quartiles." if count > 1 else ""
+        return text.Report(
+            f"Race to a gap of {self.tol:g}.{batch}",
+            text.Table(
+                ["solver", "rate", "reached", *_COSTS, "compile", "gap", note], rows, (0, 8)
+            ),
+        )
+
+    def to_dataframe(self) -> Any:
+        """A pandas data frame with a row per solver. Needs the `tables` extra.
+
+        `reached` is a share of the problems. For a batch the costs and the gap are medians, with
+        their quartiles in columns that end in `_lower` and `_upper`.
+        """
+
+        def row(curve: Curve) -> dict[str, Any]:
+            cells = {"solver": curve.name, "reached": np.mean(curve.reached)}
+            for name, values in _last(curve).items():
+                lower, cells[name], upper = _quartiles(values)
+                if np.ndim(curve.reached):
+                    cells |= {f"{name}_lower": lower, f"{name}_upper": upper}
+            return cells | {
+                "floor": np.median(curve.floor),
+                "compile_seconds": curve.compile_seconds,
+                "learning_rate": curve.learning_rate or np.nan,
+            }
+
+        return checks.extra("pandas", "tables").DataFrame(map(row, self.runs))
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _note(self, curve: Curve) -> str:
+        missed = np.unique(np.extract(~curve.reached, curve.status))
+        notes = [_ENDINGS[Status(status)] for status in missed]
+        if (floor := np.median(curve.floor)) > 0:
+            notes.append(f"floor {floor:.1e}")
+        if len(self.learning_rates) > 1 and curve.learning_rate in self.learning_rates[[0, -1]]:
+            notes.append("rate at the grid's edge")
+        return "; ".join(notes)
+
+
+def _last(curve: Curve) -> dict[str, np.ndarray]:
+    """The costs and the gap at the end of each problem's run."""
+    fields = _COSTS | {"gap": "gap"}
+    return {name: np.atleast_2d(getattr(curve, field))[:, -1] for name, field in fields.items()}
+
+
+def _quartiles(values: np.ndarray) -> tuple[Any, Any, Any]:
+    """Along the first axis. The outer two are not interpolated, since gaps may be infinite."""
+    lower = np.quantile(values, 0.25, axis=0, method="lower")
+    return lower, np.median(values, 0), np.quantile(values, 0.75, axis=0, method="higher")

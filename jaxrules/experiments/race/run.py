@@ -1,0 +1,199 @@
+"""`compare`: a fair race between solvers."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrules import checks, text
+from jaxrules.experiments.race import entries, laps
+from jaxrules.experiments.race.comparison import Comparison, Curve
+from jaxrules.solvers import Descent, LogProblem, Optax, Problem, Solution, Solver, Status, solve
+
+LEARNING_RATES = 10 ** np.linspace(-3, 2, 11)
+MAX_STEPS = 10_000
+_REPEATS = 5
+_SECONDS_FOR_REPEATS = 0.1
+
+
+def compare(
+    problem: Any,
+    solvers: Any = None,
+    *,
+    tol: float = 1e-6,
+    max_steps: int | None = None,
+    learning_rates: Any = None,
+) -> Comparison:
+    """Races solvers to one certified gap: that of their weights on the given, unshifted rules.
+
+    It computes in float64. Each solver is followed step by step for its curve, then timed apart,
+    in `solve` itself, for as many steps. Neither tuning nor compilation counts towards that time.
+
+    Args:
+      problem: a `LogProblem` or `QuadraticProblem`; or a batch, as one with a leading axis or as a
+        list of them.
+      solvers: a dict from names, or a list. Each is a solver, a solver's name, or an optax
+        optimizer. An optimizer's constructor, alone or in an `Optax`, has its learning rate tuned.
+        By default: Newton, EM or FindNearest, the exponentiated gradient, SGD, Adam and L-BFGS.
+      tol: the gap to reach. It replaces the solvers' own.
+      max_steps: by default 10,000, or for Descent its own cap.
+      learning_rates: those to try; by default two to each decade from 0.001 to 100.
+
+    Raises:
+      ValueError: for bad input, or a solver that cannot do the problem's loss.
+
+    >>> import optax
+    >>> problem = LogProblem([[0.8, 0.2], [0.2, 0.8]], sample_weight=[6, 4])
+    >>> report = compare(problem, {"em": "em", "sgd": optax.sgd})
+    >>> print(report.curves["sgd"].learning_rate, report.curves["em"].gap[-1] <= 1e-6)
+    1.0 True
+    """
+    checks.untraced((problem, tol, learning_rates), "compare", "solve")
+    given, batched = entries.read_problems(problem)
+    tol = checks.number("tol", tol)
+    checks.non_negative("tol", np.array([tol]))
+    solvers = entries.read_solvers(solvers, given, tol)
+    max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
+    rates = LEARNING_RATES if learning_rates is None else _read_rates(learning_rates)
+
+    with jax.enable_x64(True):
+        judged = jax.device_put(_rescaled(given))
+        for solver in solvers.values():  # A solver that does not suit should fail before any run.
+            tuned = solver.with_rate(1.0) if _needs_rate(solver) else solver  # type: ignore
+            jax.eval_shape(tuned.objective, _member(judged, 0))
+        least_loss = np.asarray(_solve_each(judged).loss)
+        curves = []
+        with text.progress(len(solvers), "solver") as progress:
+            for name, solver in solvers.items():
+                # Descent's shift does not commute with a change of scale.
+                own = jax.device_put(given) if isinstance(solver, Descent) else judged
+                curve = _race(name, solver, own, judged, least_loss, tol, max_steps, rates)
+                curves.append(curve if batched else curve.member(0))
+                progress.update()
+    return Comparison(tuple(curves), tol, rates)
+
+
+def _read_rates(learning_rates: Any) -> np.ndarray:
+    rates = np.ravel(checks.floats("learning_rates", learning_rates))
+    if not rates.size:
+        raise ValueError("learning_rates is empty.")
+    valid = np.isfinite(rates) & (rates > 0)
+    checks.require("learning_rates", rates, valid, "must be positive and finite")
+    return np.unique(rates)
+
+
+def _rescaled(problems: Problem) -> Problem:
+    """Scales each row of likelihoods to a largest entry of 1, which moves no optimum and no gap."""
+    if not isinstance(problems, LogProblem):
+        return problems
+    scales = problems.outputs.max(-1, keepdims=True)
+    return problems.replace(outputs=problems.outputs / np.where(scales > 0, scales, 1))
+
+
+def _race(
+    name: str,
+    solver: Solver,
+    given: Problem,
+    judged: Problem,
+    least_loss: np.ndarray,
+    tol: float,
+    max_steps: int | None,
+    rates: np.ndarray,
+) -> Curve:
+    is_descent, tune = isinstance(solver, Descent), _needs_rate(solver)
+    if max_steps is None:
+        own_cap = solver.default_max_steps(_member(given, 0)) if is_descent else MAX_STEPS
+        max_steps = int(own_cap)  # type: ignore[arg-type]
+    stops = laps.checkpoints(min(max_steps, 2**53))
+    runs = jax.device_get(laps.follow(given, judged, solver, rates if tune else None, tol, stops))
+    best = _best_run(runs, tol)
+    length = np.searchsorted(stops, runs.step[best].max()) + 1
+    lap = jax.tree.map(lambda leaf: np.array(leaf[best, :, :length]), runs)
+    rate = float(rates[best]) if tune else None
+
+    solver = solver if rate is None else solver.with_rate(rate)  # type: ignore[attr-defined]
+    compile_seconds, seconds, status = _time(given, solver, lap.step)
+    reached = lap.gap[:, -1] <= tol
+    return Curve(
+        name=name,
+        step=lap.step,
+        passes=lap.passes,
+        seconds=seconds,
+        gap=lap.gap,
+        excess=np.nan_to_num(lap.loss - least_loss[:, None], nan=np.inf, posinf=np.inf).clip(0),
+        weights=lap.weights,
+        reached=reached,
+        status=np.where(reached, Status.CONVERGED.value, status),
+        floor=_floor(judged, solver, least_loss),
+        compile_seconds=compile_seconds,
+        learning_rate=rate,
+    )
+
+
+def _needs_rate(solver: Solver) -> bool:
+    return isinstance(solver, Optax) and bool(solver.missing)
+
+
+def _best_run(runs: laps.Lap, tol: float) -> int:
+    """The rate that solves the most problems; then that of the fewest passes, or least gap."""
+    gap = runs.gap[..., -1]
+    passes = np.median(np.where(gap <= tol, runs.passes[..., -1], np.inf), 1)
+    return int(np.lexsort((np.median(gap, 1), passes, (gap > tol).sum(1)))[0])
+
+
+def _time(problems: Problem, solver: Solver, steps: np.ndarray) -> tuple[float, Any, Any]:
+    """The seconds to compile `solve`, the seconds up to each of `steps`, and the statuses."""
+    solver, no_steps = jax.device_put((solver, np.int64(0)))
+    started = time.perf_counter()
+    # A new function, so that the compiler's time shows even if this program has run before.
+    lowered = jax.jit(functools.partial(solve)).lower(
+        _member(problems, 0), solver, max_steps=no_steps
+    )
+    compiled = lowered.compile()
+    compile_seconds = time.perf_counter() - started
+
+    seconds, statuses = [], []
+    for index, taken in enumerate(steps):
+        run = functools.partial(compiled, _member(problems, index), solver)
+        overhead, _ = _least_time(functools.partial(run, max_steps=no_steps))
+        total, solution = _least_time(functools.partial(run, max_steps=jax.device_put(taken[-1])))
+        seconds.append(np.interp(taken, [0, taken[-1]], [min(overhead, total), total]))
+        statuses.append(int(solution.status))
+    return compile_seconds, np.array(seconds), np.array(statuses)
+
+
+def _least_time(run: Callable[[], Solution]) -> tuple[float, Solution]:
+    times: list[float] = []
+    while len(times) < _REPEATS and sum(times) < _SECONDS_FOR_REPEATS:
+        started = time.perf_counter()
+        solution = jax.block_until_ready(run())
+        times.append(time.perf_counter() - started)
+    return min(times), solution
+
+
+def _floor(problems: Problem, solver: Solver, least_loss: np.ndarray) -> np.ndarray:
+    """The least excess loss, and so the least gap, of any weights that Descent's slack allows."""
+    if not isinstance(solver, Descent):
+        return np.zeros_like(least_loss)
+    size = problems.num_rules
+    lowest = solver._project(jax.nn.one_hot(0, size)).min()
+    lowest *= 1 - solver.epsilon / 2 if solver.round_off else 1
+    # Such weights are the mixtures of the rules, each with that much of every rule mixed in.
+    table = (1 - size * lowest) * problems.outputs + lowest * problems.outputs.sum(
+        -1, keepdims=True
+    )
+    allowed = jax.device_get(_solve_each(problems.replace(outputs=table)))
+    floor = allowed.loss - allowed.gap - least_loss
+    return np.where(floor > 1e-12, floor, 0)
+
+
+def _member(problems: Problem, index: int) -> Problem:
+    return jax.tree.map(lambda leaf: leaf[index], problems)
+
+
+@jax.jit
+def _solve_each(problems: Problem) -> Solution:
+    return jax.lax.map(solve, problems)
