@@ -65,8 +65,9 @@ def _deal(key: Array, totals: Array, weights: Array) -> Array:
         row, left, counts, key = carry
         key, used = jax.random.split(key)
         uniforms = jax.random.uniform(used, (len(turns), 2, width), float)
-        (row, left), (rows, taken) = jax.lax.scan(attempt, (row, left), uniforms)
-        return row, left, counts.at[rows, columns[None]].set(taken, mode="drop"), key
+        chain, draws = jax.lax.scan(attempt, (row, left), uniforms)
+        rows, taken = draws
+        return *chain, counts.at[rows, columns[None]].set(taken, mode="drop"), key
 
     start: tuple[Array, ...] = jnp.zeros(width, jnp.int32), totals, jnp.zeros_like(weights), key
     return jax.lax.while_loop(lambda c: ((c[0] < length) & (c[1] > 0)).any(), play_round, start)[2]

@@ -1,4 +1,3 @@
-import io
 import os
 import socket
 import subprocess
@@ -37,7 +36,7 @@ def run(capsys, line, *more):
         ("mixture --rules 3 --labels 2 --epsilons 0.1 --rate paper --loss quadratic", "44,703"),
         ("decision-list --rules 3 --variables 10 --labels 2 --epsilons 0.1", "986,597"),
         ("acceptor --states 3 --letters 2 --length 10 --epsilons 0.1", "2,869,886"),
-        ("finite --hypotheses 1000 --examples 2120", "0.099984"),
+        ("finite --hypotheses 1000 --examples 2120", "0.0999841"),
     ],
 )
 def test_bounds(capsys, line, answer):
@@ -62,6 +61,7 @@ def test_sweep_prints_the_summary_and_fills_the_store(capsys, task_file, tmp_pat
         (f"sweep {PROMISE} --task nothing", "--task must be"),
         (f"sweep {PROMISE} --task {__file__}", "not an .npz"),
         (f"sweep {PROMISE} --store {__file__}", "must be a directory"),
+        (f"sweep {PROMISE} --csv {__file__}", "must be a new file"),
         (f"sweep {PROMISE} --hosts 2", "--coordinator"),
         ("bounds mixture --rules 3 --labels 1 --epsilons 0.1 --deltas 0.1", "labels"),
     ],
@@ -75,8 +75,9 @@ def test_bad_input_gets_one_line(capsys, line, cause):
 def test_two_hosts_of_three_devices_give_what_one_device_gives(task_file, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         coordinator = f"127.0.0.1:{free.getsockname()[1]}"
-    line = f"-m jaxrules sweep {PROMISE} --seeds 19 --csv --hosts 2 --coordinator {coordinator}"
+    line = f"-m jaxrules sweep {PROMISE} --seeds 19 --hosts 2 --coordinator {coordinator}"
     command = [sys.executable, *line.split(), "--task", task_file, "--store", tmp_path / "store"]
+    command += ["--csv", tmp_path / "trials.csv"]
     settings = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
     settings |= {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
     hosts = [
@@ -89,7 +90,7 @@ def test_two_hosts_of_three_devices_give_what_one_device_gives(task_file, tmp_pa
         for host in hosts:
             host.kill()
     assert [host.returncode for host in hosts] == [0, 0]
-    assert "epsilon" not in printed[1]
+    assert ["38 trials" in text for text in printed] == [True, False]
     alone = sweep(REALISABLE, [0.1, 0.05], 0.1, 20).excess[:, 0, :19]
-    assert_allclose(pd.read_csv(io.StringIO(printed[0])).excess, alone.ravel(), atol=1e-12)
+    assert_allclose(pd.read_csv(tmp_path / "trials.csv").excess, alone.ravel(), atol=1e-12)
     assert_allclose(read_store(tmp_path / "store")["excess"], alone[::-1].ravel(), atol=1e-12)

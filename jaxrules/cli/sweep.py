@@ -1,6 +1,7 @@
 """Test the PAC promise on a grid of trials."""
 
 import argparse
+import pathlib
 
 import jax
 
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--solver", metavar="NAME", help="such as newton (the default) or descent-adaptive")
     add("--max-steps", type=int, metavar="N", help="for each trial")
     add("--store", metavar="DIRECTORY", help="keep finished trials here, and resume from them")
-    add("--csv", action="store_true", help="print a row per trial in place of the summary")
+    add("--csv", type=new_file, metavar="FILE", help="write a row per trial to this new file")
     add("--chunk-size", type=int, metavar="N", help="trials that a thread runs at once")
     add("--workers", type=int, metavar="N", help="threads (default: one for each core)")
     tasks.add_arguments(parser)
@@ -35,6 +36,13 @@ def seeds(text: str) -> int | range:
     return range(*map(int, text.split(":"))) if ":" in text else int(text)
 
 
+def new_file(text: str) -> pathlib.Path:
+    path = pathlib.Path(text)
+    if path.exists() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{path} must be a new file in an existing directory")
+    return path
+
+
 def run(options: argparse.Namespace) -> str:
     if options.csv:
         checks.extra("pandas", "tables")  # Before the work, not after it.
@@ -43,7 +51,9 @@ def run(options: argparse.Namespace) -> str:
     trials = sweep(tasks.read(options), options.epsilons, options.deltas, options.seeds, **settings)
     if jax.process_index() > 0:
         return ""
-    return trials.to_dataframe().to_csv(index=False) if options.csv else f"{trials.summary()}\n"
+    if options.csv:
+        trials.to_dataframe().to_csv(options.csv, index=False, mode="x")
+    return f"{trials.summary()}\n"
 
 
 def _join_hosts(coordinator: str | None, hosts: int | None, host_id: int | None) -> None:

@@ -33,6 +33,7 @@ class Face(NamedTuple):
     """A feasible point, and the coordinates that the next pivot may move."""
 
     point: Array
+    value: Array
     gradient: Array
     free: Array
     damping: Array
@@ -54,10 +55,12 @@ def max_pivots(size: int) -> int:
 
 
 def start(model: Model, point: Array) -> Face:
-    _, gradient = model.at(point)
+    value, gradient = model.at(point)
     never = jnp.full((), jnp.inf, point.dtype)
     damping = jnp.full_like(never, (8 + len(point)) * jnp.finfo(point.dtype).eps)
-    return Face(point, gradient, _release(point, gradient), damping, never, never, jnp.array(False))
+    return Face(
+        point, value, gradient, _release(point, gradient), damping, never, never, jnp.array(False)
+    )
 
 
 def pivot(model: Model, face: Face) -> Face:
@@ -89,11 +92,11 @@ def pivot(model: Model, face: Face) -> Face:
     free = jnp.where(arrived, _release(point, gradient), (point > 0) | best_waiting)
 
     # Each arrival is lower than the last, until rounding takes over.
-    value = jnp.where(arrived, value, jnp.inf)
+    level = jnp.where(arrived, value, jnp.inf)
     width = jnp.where(arrived, spread(point, gradient), jnp.inf)
-    stuck = arrived & ~((value < face.least_value) | (width < face.least_spread))
-    least = jnp.minimum(value, face.least_value), jnp.minimum(width, face.least_spread)
-    moved = Face(point, gradient, free, face.damping, *least, stuck)
+    stuck = arrived & ~((level < face.least_value) | (width < face.least_spread))
+    least = jnp.minimum(level, face.least_value), jnp.minimum(width, face.least_spread)
+    moved = Face(point, value, gradient, free, face.damping, *least, stuck)
 
     # Rounding can leave a singular Hessian more indefinite than the damping covers.
     retry = face._replace(damping=16 * face.damping, stuck=face.damping > 1)
@@ -101,11 +104,11 @@ def pivot(model: Model, face: Face) -> Face:
 
 
 def minimise(model: Model, point: Array, tol: ArrayLike) -> Array:
-    """Pivots from `point` until the spread is at most `tol`."""
+    """Pivots from `point` until the spread is at most `tol`, at a value of at most zero."""
 
     def unfinished(carry: tuple[Face, Array]) -> Array:
         face, pivots = carry
-        inexact = spread(face.point, face.gradient) > tol
+        inexact = (spread(face.point, face.gradient) > tol) | (face.value > 0)
         return inexact & ~face.stuck & (pivots < max_pivots(len(point)))
 
     face, _ = jax.lax.while_loop(

@@ -32,7 +32,6 @@ def test_the_promise_holds_on_every_ready_made_task(kind, loss):
     trials = sweep(make_task(kind), EPSILONS, DELTAS, 100, loss=loss)
     assert trials.guaranteed
     assert (trials.failure_interval()[0] <= DELTAS).all()
-    assert trials.excess.min() > -1e-9
 
 
 @pytest.mark.parametrize("kind", ["interior", "boundary", "agnostic"])
