@@ -23,6 +23,7 @@ from jaxrules.experiments import (
     run_trial,
     sweep,
 )
+from jaxrules.experiments.race import Comparison, Curve, compare
 from jaxrules.experiments.tasks.finite import FiniteTask
 from jaxrules.experiments.tasks.reduction import ReductionTask
 from jaxrules.learners import ConvergenceWarning, MixtureFit, fit_mixture
@@ -39,16 +40,25 @@ from jaxrules.rules import Column, FunctionRule, Mixture, Rule, Shifted, Table
 from jaxrules.rules.bayes import BayesRule
 from jaxrules.rules.decision_list import DecisionList
 from jaxrules.solvers import (
+    EM,
     Descent,
+    ExponentiatedGradient,
     FindNearest,
     History,
     LogProblem,
     Newton,
+    OnlineExponentiatedGradient,
+    OnlineNewton,
+    OnlineRun,
+    Optax,
     QuadraticProblem,
     Solution,
     Solver,
     State,
     Status,
+    descent_update,
+    exponentiated_gradient_update,
+    run_online,
     solve,
 )
 from jaxrules.solvers.batch import solve_batch
@@ -56,13 +66,17 @@ from jaxrules.solvers.batch import solve_batch
 __version__ = "0.1.0"
 
 __all__ = [
+    "EM",
     "BayesRule",
     "Certificate",
     "Column",
+    "Comparison",
     "ConvergenceWarning",
+    "Curve",
     "DecisionList",
     "DecisionListFit",
     "Descent",
+    "ExponentiatedGradient",
     "FindNearest",
     "FiniteFit",
     "FiniteTask",
@@ -74,6 +88,10 @@ __all__ = [
     "MixtureFit",
     "MixtureTask",
     "Newton",
+    "OnlineExponentiatedGradient",
+    "OnlineNewton",
+    "OnlineRun",
+    "Optax",
     "Options",
     "Outcome",
     "PacFit",
@@ -99,6 +117,9 @@ __all__ = [
     "bounds",
     "certify",
     "certify_difference",
+    "compare",
+    "descent_update",
+    "exponentiated_gradient_update",
     "fit_decision_list",
     "fit_finite_class",
     "fit_mixture",
@@ -112,6 +133,7 @@ __all__ = [
     "quadratic_loss",
     "quadratic_to_kl",
     "read_store",
+    "run_online",
     "run_trial",
     "simplex",
     "solve",

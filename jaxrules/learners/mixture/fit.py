@@ -139,7 +139,7 @@ def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
     elif tol is not None:
         if not isinstance(solver, ExactSolver):
             raise ValueError(f"tol does not apply to a built {type(solver).__name__}.")
-        solver = type(solver)(tol)
+        solver = solver.with_tolerance(tol)
 
     if isinstance(solver, ExactSolver) and solver.tol is None:
         # As a number, the default shares a compilation with every other tolerance.
