@@ -31,8 +31,10 @@ from jaxrules.learners.base import Fit
 from jaxrules.learners.decision_list import DecisionListFit, fit_decision_list
 from jaxrules.learners.finite import FiniteFit, fit_finite_class
 from jaxrules.learners.holdout import Certificate, PairedCertificate, certify, certify_difference
+from jaxrules.learners.online import OnlineFit, fit_online
 from jaxrules.learners.oracle import PacFit, learn_mixture
 from jaxrules.learners.reduction import ReductionFit, quadratic_to_kl
+from jaxrules.learners.sensitivity import Bootstrap, Influence, bootstrap, influence
 from jaxrules.learners.training import RuleFit, Training, fit_rule, train
 from jaxrules.losses import log_loss, quadratic_loss, zero_one_loss
 from jaxrules.pytree import static
@@ -68,6 +70,7 @@ __version__ = "0.1.0"
 __all__ = [
     "EM",
     "BayesRule",
+    "Bootstrap",
     "Certificate",
     "Column",
     "Comparison",
@@ -83,12 +86,14 @@ __all__ = [
     "Fit",
     "FunctionRule",
     "History",
+    "Influence",
     "LogProblem",
     "Mixture",
     "MixtureFit",
     "MixtureTask",
     "Newton",
     "OnlineExponentiatedGradient",
+    "OnlineFit",
     "OnlineNewton",
     "OnlineRun",
     "Optax",
@@ -114,6 +119,7 @@ __all__ = [
     "Trial",
     "Trials",
     "bayes_error",
+    "bootstrap",
     "bounds",
     "certify",
     "certify_difference",
@@ -123,8 +129,10 @@ __all__ = [
     "fit_decision_list",
     "fit_finite_class",
     "fit_mixture",
+    "fit_online",
     "fit_rule",
     "hellinger_distance",
+    "influence",
     "kl_divergence",
     "learn_mixture",
     "log_loss",

@@ -1,9 +1,6 @@
-"""The benchmark's inputs, and the peer that its ratios are taken against."""
-
-from collections.abc import Callable
+"""The inputs of the benchmarks."""
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, minimize
 from scipy.special import softmax
 
 
@@ -54,22 +51,20 @@ def log_gap(table: np.ndarray, weights: np.ndarray) -> float:
     return float(np.log(((1 / (table @ weights)) @ table).max() / len(table)))
 
 
-def slsqp(table: np.ndarray, on_step: Callable[[np.ndarray], None] | None = None) -> np.ndarray:
-    """Mixture weights as a careful SciPy user would fit them."""
-    m, s = table.shape
-    shares = np.full(m, 1 / m)
+def classifiers(m: int, s: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The class probabilities, (m, s, 3), of models like those of `stacking`, and the labels."""
+    rng = np.random.default_rng(seed)
+    logits = 1.5 * rng.normal(size=(m, 3))
+    probs = np.empty((m, s, 3))
+    for i in range(s):
+        noise = rng.uniform(0.3, 1.5) * rng.normal(size=(m, 3))
+        probs[:, i] = softmax(rng.uniform(0.5, 1.6) * logits + noise, 1)
+    return probs, (logits + rng.gumbel(size=(m, 3))).argmax(1)
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        mixed = np.maximum(table @ weights, 1e-300)
-        return -shares @ np.log(mixed), -(shares / mixed) @ table
 
-    return minimize(
-        loss,
-        np.full(s, 1 / s),
-        jac=True,
-        method="SLSQP",
-        bounds=Bounds(0, 1),
-        constraints=LinearConstraint(np.ones(s), 1, 1),
-        callback=on_step,
-        options={"ftol": 1e-14, "maxiter": 1000},
-    ).x
+def sweep_task(points: int = 64, s: int = 8, seed: int = 0) -> tuple[np.ndarray, ...]:
+    """Domain (n,), target (n, 2) and rules (n, s, 2); the target mixes the first three."""
+    rng = np.random.default_rng(seed)
+    rules = rng.dirichlet([0.7, 0.7], (points, s))
+    domain = rng.dirichlet(np.full(points, 3.0))
+    return domain, np.einsum("nsk,s->nk", rules[:, :3], [0.5, 0.3, 0.2]), rules
