@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrules import arrays, simplex
+from jaxrules.rules import underflow
 from jaxrules.rules.base import Rule
 
 
@@ -38,12 +39,12 @@ class Mixture(Rule):
         self._set(rules=tuple(self.rules), weights=arrays.as_leaf(self.weights))
 
     def probs(self, x: Any) -> Array:
-        weights = jnp.asarray(self.weights)
-        chex.assert_shape(weights, (len(self.rules),))
-        rules = [_insulate(rule, weights[i] == 0, x) for i, rule in enumerate(self.rules)]
-        outputs = stack_probs(rules, x)
-        weights = jnp.broadcast_to(weights.astype(outputs.dtype)[:, None], outputs.shape)
-        return arrays.times(weights, outputs).sum(-2)
+        outputs = stack_probs(self._insulated(x), x)
+        return arrays.times(self._weights_like(outputs), outputs).sum(-2)
+
+    def log_probs(self, x: Any) -> Array:
+        """The logarithm of `probs`, which underflows only where the rules' own logarithms do."""
+        return underflow.log_probs(self.probs(x), lambda: self._in_log_space(x))
 
     def floor(self, num_labels: int) -> Array:
         weights = arrays.as_float(self.weights)
@@ -60,6 +61,19 @@ class Mixture(Rule):
 
     def trainable(self) -> Self:
         return self.replace(rules=jax.tree.map(lambda _: False, self.rules), weights=True)
+
+    def _insulated(self, x: Any) -> list[Rule]:
+        weights = jnp.asarray(self.weights)
+        chex.assert_shape(weights, (len(self.rules),))
+        return [_insulate(rule, weights[i] == 0, x) for i, rule in enumerate(self.rules)]
+
+    def _weights_like(self, outputs: Array) -> Array:
+        weights = jnp.asarray(self.weights).astype(outputs.dtype)
+        return jnp.broadcast_to(weights[:, None], outputs.shape)
+
+    def _in_log_space(self, x: Any) -> Array:
+        logs = jnp.stack([rule.log_probs(x) for rule in self._insulated(x)], -2)
+        return underflow.log_mix(self._weights_like(logs), logs)
 
 
 def _insulate(rule: Rule, unused: Array, x: Any) -> Rule:
