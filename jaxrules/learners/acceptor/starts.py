@@ -1,0 +1,69 @@
+"""Where the searches set out from."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import softmax
+
+from jaxrules.learners.acceptor import strings
+from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.rules.acceptor import Acceptor
+from jaxrules.rules.shifted import shift_probs
+
+MODULI = range(2, 9)
+MOST_COUNTERS = 1024
+MOST_WORDS = 1000
+
+
+def typical_length(sample: Sample) -> float:
+    return max(sample.mean(strings.lengths(sample.words)), 2)
+
+
+def random(
+    rng: np.random.Generator, states: int, sample: Sample, *, permute: bool, certain: bool
+) -> Acceptor:
+    """An acceptor that strays about once in a word. One that mixes faster leaves no gradient.
+
+    Letters mostly leave the state alone, which suits patterns, or `permute` the states, which
+    suits counting. The states lean to the labels in turn, or are `certain` of them.
+    """
+    targets = np.tile(np.arange(states)[:, None], sample.num_letters)
+    targets = rng.permuted(targets, axis=0) if permute else targets
+    logits = np.log(states * typical_length(sample)) * np.eye(states)[targets]
+    # The start alone answers for the empty word.
+    first = rng.integers(sample.num_labels) if sample.words[0] else sample.counts[0].argmax()
+    outputs = np.eye(sample.num_labels)[(first + np.arange(states)) % sample.num_labels]
+    transitions = softmax(logits + rng.normal(size=logits.shape), -1)
+    return Acceptor(transitions, outputs if certain else softmax(2 * outputs, -1))
+
+
+def loosened(acceptor: Acceptor, sample: Sample, strays: float) -> Acceptor:
+    """The acceptor made to stray so many times in a word, so that every move has a gradient."""
+    rate = strays / typical_length(sample)
+    return acceptor.replace(
+        transitions=shift_probs(acceptor.transitions, rate, acceptor.num_states)
+    )
+
+
+def counters(sample: Sample, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """For each small modulus, the table that counts letters in step with the labels.
+
+    Such languages show no trend until the whole automaton is right, so neither merging nor descent
+    finds them in long strings. They are peaks of the labels' Fourier transform.
+    """
+    sample = sample.take(rng.permutation(len(sample.words)) < MOST_WORDS)
+    letters = sample.num_letters
+    if letters > MOST_COUNTERS:
+        return
+    tallies = np.array([np.bincount(np.array(w, int), minlength=letters) for w in sample.words])
+    surprises = sample.counts - np.outer(sample.weights, sample.counts.sum(0) / sample.counts.sum())
+    for modulus in MODULI:
+        if modulus**letters <= MOST_COUNTERS:
+            steps = np.array(list(itertools.product(range(modulus), repeat=letters)))
+        else:  # One letter, or all.
+            steps = np.vstack([np.eye(letters, dtype=int), np.ones(letters, int)])
+        roots = np.exp(2j * np.pi * np.arange(modulus) / modulus)
+        sums = (steps.astype(float) @ tallies.T).astype(int) % modulus
+        peak = steps[np.linalg.norm(roots[sums] @ surprises, axis=1).argmax()]
+        yield (np.arange(modulus)[:, None] + peak) % modulus
