@@ -1,21 +1,24 @@
 """Rounding a rule onto its cover does what the sample sizes assume."""
 
+import itertools
+
 import jax
 import numpy as np
 import pytest
 
-from jaxrules import Mixture, Table, bounds, losses
+from jaxrules import Mixture, Rule, Table, bounds, losses
+from jaxrules.rules.acceptor import Acceptor
 from jaxrules.rules.decision_list import DecisionList
 
 pytestmark = pytest.mark.usefixtures("x64")
 both_losses = pytest.mark.parametrize("loss", losses.LOSSES)
 
 
-def check_cover(rules, x, cover, loss):
+def check_cover(rules, x, cover, loss, shift=Rule.shift):
     """Checks a batch of rules on every input and label. Returns the share of the claim it uses."""
 
     def every_loss(rule):
-        probs = rule.shift(cover.shift).probs(x)
+        probs = shift(rule, cover.shift).probs(x)
         labels = np.repeat(np.arange(probs.shape[1])[:, None], len(probs), 1)
         return jax.vmap(lambda y: losses.example_losses(probs, y, loss))(labels)
 
@@ -45,6 +48,24 @@ def test_decision_lists(loss):
     rules = jax.vmap(lambda leaves: DecisionList([(0, True), (1, False)], leaves))(leaves)
     cover = bounds.decision_list_cover(0.3, 2, 2, 3, loss)
     assert 0.5 < check_cover(rules, np.array([[1, 0], [0, 0], [0, 1]]), cover, loss) <= 1
+
+
+@pytest.mark.parametrize(
+    ("loss", "options"),
+    [("log", {}), ("quadratic", {}), ("log", {"labels": 3}), ("log", {"proper": True})],
+)
+def test_acceptors(loss, options):
+    rng = np.random.default_rng(0)
+    outputs = rng.dirichlet([0.2] * 3, 2) if "labels" in options else np.eye(2)
+    transitions = rng.dirichlet([0.1] * 2, (1000, 2, 2))
+    rules = jax.vmap(lambda transitions: Acceptor(transitions, outputs))(transitions)
+    words = np.array(list(itertools.product([0, 1], [0, 1, -1], [0, 1, -1])))
+    cover = bounds.acceptor_cover(0.5, 2, 2, 3, loss, **options)
+
+    def shift(rule, amount):
+        return rule.shift_transitions(amount, 3) if "proper" in options else rule.shift(amount)
+
+    assert 0.01 < check_cover(rules, words, cover, loss, shift) <= 1
 
 
 def test_the_covers_size_counts_what_rounding_gives():
