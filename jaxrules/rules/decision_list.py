@@ -1,6 +1,5 @@
 """Probabilistic decision lists, the class of the paper's Theorem 4.1."""
 
-import numbers
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -44,8 +43,9 @@ class DecisionList(Rule):
     leaves: Any
 
     def __post_init__(self) -> None:
-        packed = getattr(self.conditions, "ndim", 0) >= 3
-        conditions = self.conditions if packed else _pack(self.conditions)
+        conditions = self.conditions
+        if getattr(conditions, "ndim", 0) < 3:
+            conditions = _pack(conditions.tolist() if hasattr(conditions, "ndim") else conditions)
         self._set(conditions=conditions, leaves=arrays.as_leaf(self.leaves))
 
     def fired(self, x: Any) -> Array:
@@ -85,7 +85,7 @@ def _fired(conditions: Array, x: Array) -> Array:
 
 def _pack(conditions: Sequence[Any]) -> np.ndarray:
     """Floats throughout, so that `grad` and optax take the whole rule."""
-    lists = [[c] if len(c) and isinstance(c[0], numbers.Number) else c for c in conditions]
+    lists = [c if _is_conjunction(c) else [c] for c in conditions]
     packed = np.full((len(lists), max([1, *map(len, lists)]), 4), _ALWAYS)
     for i, literals in enumerate(lists):
         for j, literal in enumerate(literals):
@@ -93,8 +93,13 @@ def _pack(conditions: Sequence[Any]) -> np.ndarray:
     return packed
 
 
-def _spell_out(name: str, literal: Sequence[Any]) -> tuple[Any, ...]:
-    match tuple(literal):
+def _is_conjunction(condition: Any) -> bool:
+    nested = list | tuple
+    return isinstance(condition, nested) and all(isinstance(part, nested) for part in condition)
+
+
+def _spell_out(name: str, literal: Any) -> tuple[Any, ...]:
+    match literal:
         case (column, value) if value in (False, True):
             test = (0.5, np.inf, False) if value else (-np.inf, 0.5, False)
         case (column, low, high):

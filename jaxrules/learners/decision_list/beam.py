@@ -38,7 +38,7 @@ class Beam:
         literals = objective.literals
         self._scorer = Scorer.build(objective.sample, literals, objective.leaves)
         self._costs = literals.costs()
-        self._edges = 2 * np.flatnonzero(np.diff(literals.columns, prepend=-1, append=-1))
+        self._edges = np.flatnonzero(np.diff(literals.columns, prepend=-1, append=-1))
 
     def search(
         self,
@@ -72,20 +72,20 @@ class Beam:
     def _select(
         self, bases: list[Condition], scores: np.ndarray, width: int, purity: float
     ) -> list[Proposal]:
-        """The best extensions that differ in their rows, at most one per base and column."""
+        """The best extensions that differ in their rows, at most one per base, column and side."""
         savings, present, sizes = scores[..., : len(self._costs)].swapaxes(0, 1)
         naming = self._costs + np.array([[self.objective.naming(base)] for base in bases])
         gains = savings - naming
         merits = gains / (sizes + 1) ** purity if purity else gains
-        best = np.maximum.reduceat(merits, self._edges[:-1], axis=1)
+        best = np.maximum.reduceat(merits.reshape(len(bases), -1, 2), self._edges[:-1], axis=1)
 
         chosen: dict[tuple[float, float], Proposal] = {}
         for index in np.argsort(-best, axis=None, kind="stable"):
-            base, column = divmod(int(index), best.shape[1])
-            if len(chosen) == width or best[base, column] == -np.inf:
+            base, column, side = np.unravel_index(index, best.shape)
+            if len(chosen) == width or best[base, column, side] == -np.inf:
                 break
-            start, stop = self._edges[column : column + 2]
-            at = base, start + merits[base, start:stop].argmax()
+            start, stop = 2 * self._edges[column : column + 2] + side
+            at = base, start + 2 * merits[base, start:stop:2].argmax()
             if (signature := (savings[at], sizes[at])) not in chosen:
                 condition = terms.conjoin([*bases[base], self.objective.literals.term(at[1])])
                 headroom = present[at] - naming[at]

@@ -14,7 +14,6 @@ from jaxrules.learners.labels import is_missing
 # The codes of a categorical column. Rare and unseen values share OTHER.
 MISSING, OTHER, FIRST_CATEGORY = 0, 1, 2
 
-_LARGEST = np.finfo(np.float64).max
 _TYPES: dict[str, tuple[type, ...]] = {
     "boolean": (bool, np.bool_),
     "date": (datetime.date, np.datetime64),
@@ -68,18 +67,18 @@ def learn(name: Any, column: Any, weights: np.ndarray) -> tuple[Column, np.ndarr
         learned = Column(name, kind, _frequent(distinct, np.bincount(index, weights[kept])))
         return learned, learned._codes(distinct, index)
     floats = _floats(name, values, kind)
-    if kind == "real" and not (floats - np.floor(floats) > 0).any():
+    if kind == "real" and not (floats > np.floor(floats)).any():
         kind = "integer" if ((floats < 0) | (floats > 1)).any() else "flag"
     return Column(name, kind), floats
 
 
 def _kind(values: np.ndarray) -> str:
     """The first kind that every value present is of."""
+    if values.dtype != object:
+        plain = "real" if np.can_cast(values.dtype, float, "same_kind") else "category"
+        return {"b": "boolean", "M": "date", "m": "duration"}.get(values.dtype.kind, plain)
     for kind, types in _TYPES.items():
-        if values.dtype != object:
-            if issubclass(values.dtype.type, types):
-                return kind
-        elif all(isinstance(value, types) or is_missing(value) for value in values):
+        if all(isinstance(value, types) or is_missing(value) for value in values):
             return kind
     return "category"
 
@@ -120,8 +119,8 @@ def _floats(name: Any, values: np.ndarray, kind: str) -> np.ndarray:
     if kind in ("date", "duration"):
         values = _seconds(name, values, kind)
     floats = checks.floats(f"Column {name!r}", values)
-    # Infinities become numbers that a threshold can pass; NaN and zero get one bit pattern each.
-    return np.where(np.isnan(floats), np.nan, floats.clip(-_LARGEST, _LARGEST) + 0.0)
+    # NaN and zero get one bit pattern each, so that equal rows hash alike.
+    return np.where(np.isnan(floats), np.nan, floats + 0.0)
 
 
 def _in_utc(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from jaxrules.learners.decision_list.literals import Literals
 from jaxrules.learners.decision_list.sample import Sample
 from jaxrules.learners.decision_list.terms import Condition, Term
 
-# A rule must cut the cost by this share, so that lists stay readable however large the table.
-LEAST_GAIN = 5e-4
+_TOLL = 2e-5
 
 
 class Objective:
@@ -35,6 +34,13 @@ class Objective:
 
     def naming(self, condition: Condition) -> float:
         return sum(map(self._term_cost, condition))
+
+    def toll(self, num_rules: Any) -> Any:
+        """A factor on the cost, which keeps lists readable however large the table.
+
+        Rule s must cut the cost by s times `_TOLL`, or by less where there are more labels.
+        """
+        return np.exp(_TOLL * num_rules**2 / (2 * len(self.sample.classes) - 2))
 
 
 def _holds(sample: Sample, term: Term) -> np.ndarray:
@@ -60,7 +66,7 @@ class Draft:
 
     @functools.cached_property
     def cost(self) -> float:
-        return float(_scaled(self._costs.sum(), len(self)))
+        return float(self._costs.sum() * self.objective.toll(len(self)))
 
     def losses(self, counts: np.ndarray) -> np.ndarray:
         """Each row's loss at its leaf, were these the leaves' counts."""
@@ -117,13 +123,9 @@ class Draft:
         hidden = ~left.any(1) & (self._naming > 0)
         changes = _from_each(shrunk + np.where(hidden, 0, self._naming) - self._costs)
         total = self._costs.sum() + changes + added + self.objective.naming(condition)
-        return _scaled(total, len(self) + 1 - _from_each(hidden))
+        return total * self.objective.toll(len(self) + 1 - _from_each(hidden))
 
 
 def _from_each(values: np.ndarray) -> np.ndarray:
     """The sums from each position to the end."""
     return values[::-1].cumsum(0)[::-1]
-
-
-def _scaled(total: np.ndarray, num_rules: np.ndarray | int) -> np.ndarray:
-    return total * (1 + LEAST_GAIN) ** num_rules

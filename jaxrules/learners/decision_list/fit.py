@@ -9,10 +9,10 @@ import numpy as np
 
 from jaxrules import checks
 from jaxrules.learners.decision_list import exact as exact_search
-from jaxrules.learners.decision_list import polish, search, terms
 from jaxrules.learners.decision_list import sample as sampling
+from jaxrules.learners.decision_list import search, terms, tidy
 from jaxrules.learners.decision_list.draft import Objective
-from jaxrules.learners.decision_list.leaves import Leaves
+from jaxrules.learners.decision_list.leaves import Leaves, mean_loss
 from jaxrules.learners.decision_list.literals import Literals
 from jaxrules.learners.decision_list.result import DecisionListFit
 from jaxrules.learners.decision_list.sample import Sample
@@ -88,7 +88,7 @@ def fit_decision_list(
                 objective = Objective(sample, literals, smoother)
                 conditions = search.search(objective, most_rules, max_terms or _MAX_TERMS)
 
-    conditions = polish.tidy(conditions, sample)
+    conditions = tidy.round_thresholds(tidy.plainer_last(conditions, literals), sample)
     fired = terms.first_to_hold(conditions, sample.values, sample.rows)
     counts = sample.tally(fired, len(conditions) + 1)
     thresholds = sum(literals.is_threshold(term) for condition in conditions for term in condition)
@@ -97,7 +97,7 @@ def fit_decision_list(
         message = f"The exact search ran out of states: the gap is {gap:.2g}."
         advice = "Raise max_states, lower max_rules, or use fewer distinct values."
         warnings.warn(f"{message} {advice}", ConvergenceWarning, stacklevel=2)
-    mean = _mean_loss(leaves, counts, loss)
+    mean = mean_loss(leaves, counts, loss)
     return DecisionListFit(
         leaves, counts, sample.classes, mean, gap, loss, sample.columns, conditions
     )
@@ -120,11 +120,3 @@ def _minimise(
     counts = sample.tally(np.arange(sample.rows), sample.rows)
     result = exact_search.minimise(splits, counts, loss, max_rules, max_states)
     return tuple((literals.term(literal),) for literal in result.literals), result.gap
-
-
-def _mean_loss(leaves: np.ndarray, counts: np.ndarray, loss: str) -> float:
-    if loss == "log":
-        losses = -np.log(np.where(counts > 0, leaves, 1))
-    else:
-        losses = 1 - 2 * leaves + (leaves**2).sum(1, keepdims=True)
-    return float((counts * losses).sum() / counts.sum()) + 0.0

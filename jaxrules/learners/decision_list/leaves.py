@@ -16,6 +16,15 @@ def least_loss(counts: np.ndarray, loss: str) -> np.ndarray:
     return sizes - np.einsum("...k,...k->...", counts, counts) / np.where(sizes > 0, sizes, 1)
 
 
+def mean_loss(probs: np.ndarray, counts: np.ndarray, loss: str) -> float:
+    """The mean loss of leaves that predict `probs`."""
+    if loss == "log":
+        total = -special.xlogy(counts, probs).sum()
+    else:
+        total = (counts * (1 - 2 * probs + (probs**2).sum(-1, keepdims=True))).sum()
+    return float(total / counts.sum()) + 0.0
+
+
 class Leaves(Pytree):
     """Leaves smoothed by one more row, whose label follows `prior`. For NumPy or JAX arrays.
 
@@ -64,4 +73,5 @@ class Leaves(Pytree):
         evidence = (special.gammaln(counts + priors) - special.gammaln(priors)).sum((1, 2))
         evidence -= (special.gammaln(sizes + strengths) - special.gammaln(strengths)).sum(0)
         probs = (counts + priors) / (sizes + strengths[:, None, None])
-        return np.tensordot(special.softmax(evidence), probs, 1)
+        probs = np.tensordot(special.softmax(evidence), probs, 1)
+        return probs / probs.sum(1, keepdims=True)

@@ -33,7 +33,7 @@ class NumberBins:
         values = sample.values[column]
         present = values[~np.isnan(values)]
         distinct, counts = np.unique(present, return_counts=True)
-        cuts = distinct[:-1]
+        cuts = distinct[:-1].clip(min=np.finfo(float).min)  # Minus infinity would mean no cut.
         if not exact and len(cuts) > _QUANTILES:
             # Quantiles of the rows, of the distinct values, and ever further into both tails.
             tails = 0.5 ** np.arange(1, math.log2(len(present)) - 1)

@@ -1,14 +1,13 @@
 """Adjusts one term of a rule on the rows' own values, finer than the bins can."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from jaxrules.learners.decision_list import terms
 from jaxrules.learners.decision_list.draft import Objective
 from jaxrules.learners.decision_list.literals import CategoryBins, NumberBins
-from jaxrules.learners.decision_list.sample import Sample
 from jaxrules.learners.decision_list.terms import Among, Between, Condition, Term
 
 _NATS_TO_MOVE_A_CATEGORY = 1.0
@@ -37,28 +36,6 @@ def variants(
             yield terms.conjoin([*others, better])
 
 
-def tidy(conditions: Sequence[Condition], sample: Sample) -> tuple[Condition, ...]:
-    """Moves thresholds to short numbers midway between the rows that they separate.
-
-    No training row changes its leaf.
-    """
-    tidied, seen = [], np.ones(sample.rows, bool)
-    for condition in conditions:
-        for term in condition:
-            if isinstance(term, Between) and math.isfinite(cut := _cut(term)):
-                others = terms.omit(condition, term)
-                mask = seen & terms.cover(others, sample.values, sample.rows)
-                values = sample.values[term.column][mask]
-                below, above = values[values <= cut], values[values > cut]
-                if len(below) and len(above):
-                    kind = sample.columns[term.column].kind
-                    cut = _midway(float(below.max()), float(above.min()), kind)
-                condition = terms.conjoin([*others, _moved(term, cut)])
-        tidied.append(condition)
-        seen &= ~terms.cover(condition, sample.values, sample.rows)
-    return tuple(tidied)
-
-
 def _best_set(bins: CategoryBins, term: Among, values: np.ndarray, advantage: np.ndarray) -> Among:
     savings = np.bincount(values, advantage, bins.num_codes)[bins.codes]
     inside = term.holds(bins.codes)
@@ -69,34 +46,15 @@ def _best_cut(
     bins: NumberBins, term: Between, values: np.ndarray, mask: np.ndarray, advantage: np.ndarray
 ) -> Between:
     """The best threshold within the bins on either side of the present one."""
-    if math.isinf(_cut(term)):
+    if math.isinf(term.cut):
         return term
     edges = np.r_[-np.inf, bins.cuts, np.inf]
-    low = edges[np.searchsorted(edges, _cut(term), "left") - 1]
-    high = edges[np.searchsorted(edges, _cut(term), "right")]
+    low = edges[np.searchsorted(edges, term.cut, "left") - 1]
+    high = edges[np.searchsorted(edges, term.cut, "right")]
     rows = (mask & (values > low) & (values <= high)).nonzero()[0]
     distinct, index = np.unique(values[rows], return_inverse=True)
     if len(distinct) < 2:
         return term
     below = np.bincount(index, advantage[rows]).cumsum()[:-1]
     best = below.argmax() if term.low == -np.inf else below.argmin()
-    return _moved(term, float(distinct[best]))
-
-
-def _cut(term: Between) -> float:
-    return term.high if term.low == -np.inf else term.low
-
-
-def _moved(term: Between, cut: float) -> Between:
-    return term._replace(high=cut) if term.low == -np.inf else term._replace(low=cut)
-
-
-def _midway(low: float, high: float, kind: str) -> float:
-    """The number with the fewest digits in the middle half of [low, high)."""
-    middle, slack = low / 2 + high / 2, high / 4 - low / 4
-    if kind == "integer" and high - low == 1:
-        return low
-    if kind == "date" and low <= (midnight := middle // 86_400 * 86_400):
-        return midnight
-    rounded = (float(f"{middle:.{digits}e}") for digits in range(17))
-    return next((cut for cut in rounded if abs(cut - middle) <= slack and cut < high), low)
+    return term.moved(float(distinct[best]))

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from jaxrules import text
 from jaxrules.learners.decision_list import polish, terms
 from jaxrules.learners.decision_list.beam import Beam
-from jaxrules.learners.decision_list.draft import LEAST_GAIN, Draft, Objective
+from jaxrules.learners.decision_list.draft import Draft, Objective
 from jaxrules.learners.decision_list.terms import Condition
 
 
@@ -29,8 +29,10 @@ class _Start(NamedTuple):
 _STARTS = _Start(0.5, 0), _Start(1, -1), _Start(0, 0), _Start(1, 1)
 _WORK_FOR_STARTS = 1.5e8  # Past this much of the beam's work, about a second, no new start is made.
 _SOLVED = 0.02  # Nor is one made once only this share of the cost is left.
+_SETTLED = 1e-3  # A sweep that saves less than this share of the cost is the last.
 _MOST_SWEEPS = 6
-_WIDTH = 4
+_NARROW, _WIDE = 4, 8  # Widths of the beam.
+
 
 _cost = operator.attrgetter("cost")
 
@@ -42,12 +44,12 @@ def search(objective: Objective, max_rules: float, max_terms: int) -> tuple[Cond
         editor = _Editor(beam, max_rules, bar)
         draft = empty = Draft.empty(objective)
         for start in _STARTS:
-            draft = _better(draft, editor.sweep(editor.cover(empty, start)))
+            draft = editor.cross(draft, editor.sweep(editor.cover(empty, start), _NARROW))
             if beam.work > _WORK_FOR_STARTS or draft.cost < _SOLVED * empty.cost:
                 break
         for _ in range(_MOST_SWEEPS):
-            previous, draft = draft, editor.sweep(draft)
-            if draft.cost > previous.cost * (1 - 2 * LEAST_GAIN):
+            previous, draft = draft, editor.sweep(draft, _WIDE)
+            if draft.cost > previous.cost * (1 - _SETTLED):
                 break
     return draft.conditions
 
@@ -57,18 +59,18 @@ class _Editor:
 
     def __init__(self, beam: Beam, max_rules: float, bar: tqdm) -> None:
         self.beam, self.objective, self.max_rules, self.bar = beam, beam.objective, max_rules, bar
-        self._tried: set[tuple[object, ...]] = set()
 
     def cover(self, draft: Draft, start: _Start) -> Draft:
         """Appends rules to an empty list while any pays for itself."""
-        labels = self.objective.sample.labels
+        labels, toll = self.objective.sample.labels, self.objective.toll
         by_size = draft.counts[0].argsort(kind="stable")
         for label in by_size[:: start.label_order][:-1] if start.label_order else [None]:
             while len(draft) < self.max_rules:
                 seen, losses = draft.leaf == len(draft), draft.losses(draft.counts)
                 losses = losses if label is None else losses * (labels == label)
-                levels = self.beam.search([()], seen, losses, 2 * _WIDTH, start.purity)
-                useful = [p for level in levels for p in level if p.gain > LEAST_GAIN * draft.cost]
+                levels = self.beam.search([()], seen, losses, _WIDE, start.purity)
+                least = draft.cost * (1 - toll(len(draft)) / toll(len(draft) + 1))
+                useful = [p for level in levels for p in level if p.gain > least]
                 if not useful:
                     break
                 best = max(useful, key=operator.attrgetter("merit"))
@@ -76,23 +78,24 @@ class _Editor:
                 self.bar.update()
         return draft
 
-    def sweep(self, draft: Draft) -> Draft:
-        """Revises each rule, and tries a new one before each leaf, unless that failed before."""
+    def sweep(self, draft: Draft, width: int) -> Draft:
+        """Revises each rule in turn, and tries a new one before each leaf."""
         position = 0
         while position <= len(draft):
-            counts = draft.counts[position:]
-            situation = draft.conditions[position : position + 2], *counts[0], *counts.sum(0)
-            if situation not in self._tried:
-                before = draft
-                if position < len(draft):
-                    draft = self._revise(draft, position)
-                if len(draft) < len(before):
-                    continue
-                draft = self._insert(draft, position)
-                if draft is before:
-                    self._tried.add(situation)
-                self.bar.update()
-            position += 1
+            length = len(draft)
+            if position < length:
+                draft = self._revise(draft, position)
+            if len(draft) == length:  # Otherwise the next rule has moved up to this position.
+                draft = self._insert(draft, position, width)
+                position += 1
+            self.bar.update()
+        return draft
+
+    def cross(self, *drafts: Draft) -> Draft:
+        """The cheaper of two lists, with those of the other's rules that help it."""
+        draft, other = sorted(drafts, key=_cost)
+        for condition in other.conditions:
+            draft = self._offer(draft, [condition])
         return draft
 
     def _revise(self, draft: Draft, position: int) -> Draft:
@@ -111,14 +114,16 @@ class _Editor:
         ]
         return _better(draft, min(rest, rest.with_best(candidates), key=_cost))
 
-    def _insert(self, draft: Draft, position: int) -> Draft:
-        """Tries a new rule, or an exception to the one here. A full list drops its worst."""
+    def _insert(self, draft: Draft, position: int, width: int) -> Draft:
+        """Tries a new rule, or an exception to the one here."""
         starts = [(), *draft.conditions[position : position + 1]]
         seen, losses = draft.leaf >= position, draft.losses(draft.counts)
-        levels = self.beam.search(starts, seen, losses, _WIDTH)
+        levels = self.beam.search(starts, seen, losses, width)
         candidates = [proposal.condition for level in levels for proposal in level[:2]]
-        if not candidates:
-            return draft
+        return self._offer(draft, candidates) if candidates else draft
+
+    def _offer(self, draft: Draft, candidates: list[Condition]) -> Draft:
+        """Adds the best candidate, if that helps. A list that is full drops its worst rule."""
         longer = draft.with_best(candidates)
         if len(longer) > self.max_rules:
             longer = min(map(longer.without, range(len(longer))), key=_cost)

@@ -35,7 +35,8 @@ def read(name: str, table: Any) -> Frame:
         raise ValueError(f"{name} has no columns.")
 
     for key, column in columns.items():
-        if not isinstance(column, list | tuple | range) and np.ndim(column) != 1:
+        is_list = isinstance(column, list | tuple | range)
+        if not is_list and len(getattr(column, "shape", ())) != 1:
             raise ValueError(f"Column {key!r} of {name} must hold one value per row.")
     lengths = {len(column): key for key, column in columns.items()}
     if len(lengths) > 1:

@@ -23,6 +23,14 @@ class Between(NamedTuple):
         """Terms of one side merge into one. An interval has two sides, so it counts twice."""
         return self.column, self.low == -np.inf
 
+    @property
+    def cut(self) -> float:
+        """The threshold of a term of one side; infinite if it tests only for missing values."""
+        return self.high if self.low == -np.inf else self.low
+
+    def moved(self, cut: float) -> "Between":
+        return self._replace(high=cut) if self.low == -np.inf else self._replace(low=cut)
+
     def holds(self, values: np.ndarray) -> np.ndarray:
         return within(values, self.low, self.high, self.missing)
 
@@ -63,7 +71,7 @@ def conjoin(terms: Iterable[Term]) -> Condition:
 
 
 def omit(condition: Condition, term: Term) -> Condition:
-    return tuple(other for other in condition if other is not term)
+    return tuple(other for other in condition if other != term)
 
 
 def cover(condition: Condition, values: Values, rows: int) -> np.ndarray:
