@@ -80,7 +80,10 @@ def _invert_hessian(
     _, index = jax.lax.top_k(jax.lax.stop_gradient(jnp.where(used, weights, 0)), most)
 
     def among_heaviest(size: int) -> Array:
-        hessian = curvature.hessian(problem, predictions, rules=index[:size])
+        if size < len(weights):
+            hessian = curvature.hessian(problem, predictions, rules=index[:size])
+        else:  # Reordering the Hessian is cheaper than reordering the table.
+            hessian = curvature.hessian(problem, predictions)[jnp.ix_(index, index)]
         return jnp.pad(_invert_on_face(hessian, used[index[:size]]), (0, most - size))
 
     # Few rules are usually in use, and the cost grows with the square of the number taken.

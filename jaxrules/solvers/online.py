@@ -96,7 +96,7 @@ class OnlineNewton(OnlineLearner):
       ridge: how strongly the first examples are damped.
     """
 
-    ridge: Any = 1.0
+    ridge: Any = 10.0
 
     def __post_init__(self) -> None:
         self._set(ridge=positive("ridge", self.ridge))
@@ -129,7 +129,7 @@ def run_online(
       smoothing: in [0, 1). Example t = 1, 2, ... is predicted with the share smoothing / t spread
         over all rules, so that none is ever ruled out. The bound includes what that can cost.
 
-    >>> run = run_online(LogProblem([[0.8, 0.2]] * 5))
+    >>> run = run_online(LogProblem([[0.8, 0.2]] * 50))
     >>> print(run.weights[0], f"{run.next_weights[0]:.2f}")
     [0.5 0.5] 1.00
     """

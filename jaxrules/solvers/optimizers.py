@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -85,10 +85,6 @@ class Optax(FirstOrderSolver):
             and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
             and name not in {**self.hyperparameters, **dict(self.options)}
         ]
-
-    def with_rate(self, rate: ArrayLike) -> Self:
-        """The solver with `rate` as the first argument that the constructor lacks."""
-        return self.replace(hyperparameters={**self.hyperparameters, self.missing[0]: rate})
 
     def objective(self, problem: Problem) -> Problem:
         if self.missing:

@@ -12,11 +12,14 @@ from workloads import WORKLOADS, location_grid, stacking
 
 import jaxrules
 from jaxrules import text
+from jaxrules.solvers import Problem
 
 RACES = {
-    "Well-conditioned": (stacking, 2_000, 10),
-    "Ill-conditioned": (location_grid, 2_000, 30),
+    "Well-conditioned": (stacking, 2_000, 10, 1e-6),
+    "Ill-conditioned": (location_grid, 2_000, 30, 1e-6),
+    "Wide and rough": (stacking, 300, 200, 1e-2),
 }
+GRADIENTS = [*((name, "log") for name in WORKLOADS), ("mid", "quadratic"), ("wide", "quadratic")]
 PROBLEMS = 5
 REPEATS = 5
 SOLVERS = {
@@ -32,8 +35,8 @@ SOLVERS = {
 }
 
 
-def race(name: str, seed: int, tol: float) -> str:
-    generate, m, s = RACES[name]
+def race(name: str, seed: int) -> str:
+    generate, m, s, tol = RACES[name]
     problems = [jaxrules.LogProblem(generate(m, s, seed + i)) for i in range(PROBLEMS)]
     comparison = jaxrules.compare(problems, SOLVERS, tol=tol, max_steps=2000)
     return f"{name}: {generate.__name__}, {m:,} x {s}. {comparison.summary()}"
@@ -51,24 +54,34 @@ def median_seconds(*calls: Callable[[], object]) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
-def gradient_cost(name: str, seed: int) -> list[str]:
+def gradient_cost(name: str, loss: str, seed: int) -> list[str]:
     """Each gradient is that of the largest weight, and its time includes its own solve."""
     generate, m, s = WORKLOADS[name]
-
-    def largest_weight(table: jax.Array, sample_weight: jax.Array) -> jax.Array:
-        return jaxrules.solve(jaxrules.LogProblem(table, sample_weight)).weights.max()
-
-    functions = largest_weight, jax.grad(largest_weight, 1), jax.grad(largest_weight, 0)
-    with jax.enable_x64(True):
-        data = jax.device_put((generate(m, s, seed), np.ones(m)))
-        solve, *gradients = median_seconds(
-            *(functools.partial(jax.jit(f), *data) for f in functions)
+    table = generate(m, s, seed)
+    problem = (
+        jaxrules.LogProblem(table, np.ones(m))
+        if loss == "log"
+        else jaxrules.QuadraticProblem(
+            np.stack([table, 1 - table], -1), np.zeros(m, int), np.ones(m)
         )
-    return [name, f"{m:,} x {s}", f"{solve:.3g}", *(f"{t / solve:.2f}" for t in gradients)]
+    )
+
+    def largest_weight(problem: Problem, changes: dict[str, jax.Array]) -> jax.Array:
+        return jaxrules.solve(problem.replace(**changes)).weights.max()
+
+    gradient = jax.jit(jax.grad(largest_weight, 1))
+    with jax.enable_x64(True):
+        problem = jax.device_put(problem)
+        solve, *gradients = median_seconds(
+            functools.partial(jax.jit(jaxrules.solve), problem),
+            functools.partial(gradient, problem, {"sample_weight": problem.sample_weight}),
+            functools.partial(gradient, problem, {"outputs": problem.outputs}),
+        )
+    return [name, loss, f"{solve:.3g}", *(f"{seconds / solve:.2f}" for seconds in gradients)]
 
 
 def report(seed: int) -> str:
-    header = ["workload", "shape", "solve", "gradient in sample weights", "gradient in table"]
-    costs = text.Table(header, [gradient_cost(name, seed) for name in WORKLOADS], left=[0])
-    races = [race(name, seed, tol=1e-6) for name in RACES]
+    header = ["workload", "loss", "solve", "gradient in sample weights", "gradient in table"]
+    costs = text.Table(header, [gradient_cost(*case, seed) for case in GRADIENTS], left=[0, 1])
+    races = [race(name, seed) for name in RACES]
     return text.Report(*races, "Seconds to solve, and gradients as multiples of that:", costs)

@@ -4,9 +4,17 @@ import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jaxrules import Descent, LogProblem, Newton, QuadraticProblem, Status, solve
-from jaxrules.experiments.race import compare
-from jaxrules.solvers import EM, Optax
+from jaxrules import (
+    EM,
+    Descent,
+    LogProblem,
+    Newton,
+    Optax,
+    QuadraticProblem,
+    Status,
+    compare,
+    solve,
+)
 from tests import oracles
 from tests.oracles import A_LOSS, A
 

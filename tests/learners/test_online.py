@@ -3,9 +3,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxrules import LogProblem, QuadraticProblem
-from jaxrules.learners.online import fit_online
-from jaxrules.solvers import OnlineExponentiatedGradient, OnlineNewton, run_online
+from jaxrules import (
+    LogProblem,
+    OnlineExponentiatedGradient,
+    OnlineNewton,
+    QuadraticProblem,
+    fit_online,
+    run_online,
+)
 from tests import oracles
 from tests.oracles import A
 
@@ -91,7 +96,7 @@ def test_the_core_runs_under_vmap_in_float32_and_spoils_only_the_bad_lane():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: fit_online(np.eye(2)[[0] * 9 + [1]], smoothing=0), "row 9. Raise smoothing"),
+        (lambda: fit_online(np.eye(2)[[0] * 99 + [1]], smoothing=0), "row 99. Raise smoothing"),
         (lambda: fit_online(A, smoothing=1), "smoothing must lie"),
         (lambda: fit_online(A, learner="hedge"), "learner must be"),
         (lambda: fit_online([[0.5, np.nan]]), "row 0, column 1"),

@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binom
 
-from jaxrules import fit_mixture
-from jaxrules.learners.sensitivity import bootstrap, influence
+from jaxrules import bootstrap, fit_mixture, influence
 from tests import oracles
 from tests.oracles import A
 

@@ -11,8 +11,17 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 import jaxrules
-from jaxrules import Column, ConvergenceWarning, FunctionRule, Mixture, Status, Table, simplex
-from jaxrules.learners.training import fit_rule, train
+from jaxrules import (
+    Column,
+    ConvergenceWarning,
+    FunctionRule,
+    Mixture,
+    Status,
+    Table,
+    fit_rule,
+    simplex,
+    train,
+)
 from tests.oracles import A_LOSS, A_WEIGHTS, A
 
 COIN = Table([[0.5, 0.5]])
@@ -57,6 +66,13 @@ def test_a_shift_is_frozen_unless_marked_and_then_stays_in_range():
         fit = fit_rule(rule, [0, 0], [0, 1], sample_weight=counts, trainable=marks)
         assert fit.rule.epsilon == pytest.approx(epsilon, abs=1e-4)
         assert_array_equal(fit.rule.rule.table, [[0.9, 0.1]])
+
+
+def test_a_decision_list_trains_its_leaves_alone():
+    rule = jaxrules.DecisionList([(0, True)], np.full((2, 2), 0.5))
+    fit = fit_rule(rule, [[1], [1], [0], [0]], [0, 1, 0, 1], sample_weight=[1, 9, 4, 1])
+    assert_allclose(fit.rule.leaves, [[0.1, 0.9], [0.8, 0.2]], atol=1e-4)
+    assert_array_equal(fit.rule.conditions, rule.conditions)
 
 
 def test_a_function_rule_matches_scipy_and_reads_frames_by_name():
@@ -170,6 +186,8 @@ def test_the_derivative_of_long_training_is_that_of_the_optimum():
         ({"trainable": {"table": True}}, "trainable must be"),
         ({"constraint": "clip"}, "constraint must be"),
         ({"batch_size": 0}, "batch_size must be"),
+        ({"max_steps": 10**10}, "max_steps must be at most"),
+        ({"x": [[0], [0, 1]]}, "x must be rectangular"),
         ({"tol": -1}, "tol must be"),
     ],
 )

@@ -8,8 +8,18 @@ import optax
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxrules import Descent, FindNearest, LogProblem, Newton, QuadraticProblem, Status, solve
-from jaxrules.solvers import EM, ExponentiatedGradient, Optax
+from jaxrules import (
+    EM,
+    Descent,
+    ExponentiatedGradient,
+    FindNearest,
+    LogProblem,
+    Newton,
+    Optax,
+    QuadraticProblem,
+    Status,
+    solve,
+)
 from tests import oracles
 
 CASES = {

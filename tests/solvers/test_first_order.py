@@ -8,21 +8,19 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jaxrules import (
+    EM,
     Descent,
+    ExponentiatedGradient,
     LogProblem,
     MixtureTask,
+    Optax,
     QuadraticProblem,
     Status,
+    descent_update,
+    exponentiated_gradient_update,
     fit_mixture,
     solve,
     sweep,
-)
-from jaxrules.solvers import (
-    EM,
-    ExponentiatedGradient,
-    Optax,
-    descent_update,
-    exponentiated_gradient_update,
 )
 from tests import oracles
 from tests.oracles import A_WEIGHTS, A

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxrules import Descent, LogProblem, Newton, QuadraticProblem, solve
-from jaxrules.solvers import EM
+from jaxrules import EM, Descent, LogProblem, Newton, QuadraticProblem, solve
 from tests import oracles
 from tests.oracles import A
 

@@ -103,7 +103,7 @@ class Comparison(text.Summarised):
 
         def spent(values: np.ndarray, spec: str) -> str:
             lower, median, upper = (format(value, spec) for value in _quartiles(values))
-            return f"{median} ({lower} to {upper})" if count > 1 else median
+            return median if lower == upper else f"{median} ({lower} to {upper})"
 
         def row(curve: Curve) -> list[str]:
             last = _last(curve)
@@ -112,7 +112,7 @@ class Comparison(text.Summarised):
                 "" if curve.learning_rate is None else f"{curve.learning_rate:.2g}",
                 f"{np.sum(curve.reached)}/{count}",
                 spent(last["steps"], ",.0f"),
-                spent(last["passes"], ",.0f"),
+                f"{np.median(last['passes']):,.0f}",
                 spent(last["seconds"], ".2g"),
                 f"{curve.compile_seconds:.2f}",
                 f"{np.median(last['gap']):.1e}",
@@ -121,7 +121,7 @@ class Comparison(text.Summarised):
 
         rows = list(map(row, self.runs))
         note = "note" if any(cells[-1] for cells in rows) else ""
-        batch = f" Medians of {count} problems, with quartiles." if count > 1 else ""
+        batch = f" Medians of {count} problems; quartiles in brackets." if count > 1 else ""
         return text.Report(
             f"Race to a gap of {self.tol:g}.{batch}",
             text.Table(

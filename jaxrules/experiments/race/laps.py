@@ -28,9 +28,20 @@ def checkpoints(max_steps: int) -> np.ndarray:
     return np.unique(np.concatenate([[0, max_steps], spaced[spaced < max_steps].astype(int)]))
 
 
+def lacks_rate(solver: Solver) -> bool:
+    return isinstance(solver, Optax) and bool(solver.missing)
+
+
+def with_rate(solver: Solver, rate: Any) -> Solver:
+    """Gives `rate` to an optimizer's constructor, as the first argument that it lacks, if any."""
+    if not (isinstance(solver, Optax) and solver.missing):
+        return solver
+    return solver.replace(hyperparameters={**solver.hyperparameters, solver.missing[0]: rate})
+
+
 @jax.jit
 def follow(
-    given: Problem, judged: Problem, solver: Solver, rates: Array | None, tol: Array, stops: Array
+    given: Problem, judged: Problem, solver: Solver, rates: Array, tol: Array, stops: Array
 ) -> Lap:
     """Runs every rate on every problem. Each field has the axes (rate, problem, checkpoint).
 
@@ -39,11 +50,10 @@ def follow(
     """
 
     def at_rate(rate: Array) -> Lap:
-        tuned = solver.with_rate(rate) if isinstance(solver, Optax) and solver.missing else solver
-        one = functools.partial(_follow_one, solver=tuned, tol=tol, stops=stops)
+        one = functools.partial(_follow_one, solver=with_rate(solver, rate), tol=tol, stops=stops)
         return jax.vmap(one, axis_name="problem")(given, judged)
 
-    return jax.vmap(at_rate, axis_name="rate")(jnp.ones(1) if rates is None else rates)
+    return jax.vmap(at_rate, axis_name="rate")(rates if lacks_rate(solver) else rates[:1])
 
 
 def _follow_one(given: Problem, judged: Problem, solver: Solver, tol: Array, stops: Array) -> Lap:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxrules import checks, text
 from jaxrules.experiments.race import entries, laps
 from jaxrules.experiments.race.comparison import Comparison, Curve
-from jaxrules.solvers import Descent, LogProblem, Optax, Problem, Solution, Solver, Status, solve
+from jaxrules.solvers import Descent, LogProblem, Problem, Solution, Solver, Status, solve
 
 LEARNING_RATES = 10 ** np.linspace(-3, 2, 11)
 MAX_STEPS = 10_000
@@ -54,7 +54,7 @@ def compare(
     checks.untraced((problem, tol, learning_rates), "compare", "solve")
     given, batched = entries.read_problems(problem)
     tol = checks.number("tol", tol)
-    checks.non_negative("tol", np.array([tol]))
+    checks.non_negative("tol", np.array(tol))
     solvers = entries.read_solvers(solvers, given, tol)
     max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
     rates = LEARNING_RATES if learning_rates is None else _read_rates(learning_rates)
@@ -62,8 +62,7 @@ def compare(
     with jax.enable_x64(True):
         judged = jax.device_put(_rescaled(given))
         for solver in solvers.values():  # A solver that does not suit should fail before any run.
-            tuned = solver.with_rate(1.0) if _needs_rate(solver) else solver  # type: ignore
-            jax.eval_shape(tuned.objective, _member(judged, 0))
+            jax.eval_shape(laps.with_rate(solver, 1.0).objective, _member(judged, 0))
         least_loss = np.asarray(_solve_each(judged).loss)
         curves = []
         with text.progress(len(solvers), "solver") as progress:
@@ -103,19 +102,18 @@ def _race(
     max_steps: int | None,
     rates: np.ndarray,
 ) -> Curve:
-    is_descent, tune = isinstance(solver, Descent), _needs_rate(solver)
     if max_steps is None:
-        own_cap = solver.default_max_steps(_member(given, 0)) if is_descent else MAX_STEPS
-        max_steps = int(own_cap)  # type: ignore[arg-type]
+        first = _member(given, 0)
+        max_steps = (
+            int(solver.default_max_steps(first)) if isinstance(solver, Descent) else MAX_STEPS
+        )
     stops = laps.checkpoints(min(max_steps, 2**53))
-    runs = jax.device_get(laps.follow(given, judged, solver, rates if tune else None, tol, stops))
+    runs = jax.device_get(laps.follow(given, judged, solver, rates, tol, stops))
     best = _best_run(runs, tol)
     length = np.searchsorted(stops, runs.step[best].max()) + 1
     lap = jax.tree.map(lambda leaf: np.array(leaf[best, :, :length]), runs)
-    rate = float(rates[best]) if tune else None
-
-    solver = solver if rate is None else solver.with_rate(rate)  # type: ignore[attr-defined]
-    compile_seconds, seconds, status = _time(given, solver, lap.step)
+    rate = float(rates[best]) if laps.lacks_rate(solver) else None
+    compile_seconds, seconds, status = _time(given, laps.with_rate(solver, rate), lap.step)
     reached = lap.gap[:, -1] <= tol
     return Curve(
         name=name,
@@ -131,10 +129,6 @@ def _race(
         compile_seconds=compile_seconds,
         learning_rate=rate,
     )
-
-
-def _needs_rate(solver: Solver) -> bool:
-    return isinstance(solver, Optax) and bool(solver.missing)
 
 
 def _best_run(runs: laps.Lap, tol: float) -> int:

@@ -11,13 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrules import checks, text
+from jaxrules import checks, machine, sampling, text
 from jaxrules.learners.mixture import MixtureFit, copies, fit_mixture, inputs
 from jaxrules.learners.warnings import ConvergenceWarning
 from jaxrules.solvers import Problem, solve
-
-_MAX_LANES = 64
-_BATCH_ENTRIES = 2**19
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +75,7 @@ def bootstrap(
     sample_weight: Any = None,
     names: Any = None,
 ) -> Bootstrap:
-    """Fits a mixture, and fits it again to resamples of the examples, in one batched call.
+    """Fits a mixture, and fits it again to resamples of the examples, as one batched program.
 
     The arguments are those of `fit_mixture`, and:
 
@@ -107,11 +104,7 @@ def bootstrap(
     if not (counted := problem.sample_weight > 0).all():
         problem = jax.tree.map(lambda leaf: leaf[counted], problem)
 
-    lanes = min(max(_BATCH_ENTRIES // problem.outputs.size, 1), _MAX_LANES, resamples)
-    numbers = np.arange(lanes * math.ceil(resamples / lanes))  # Whole batches share one program.
-    with jax.enable_x64(True):
-        batch = _fit_resamples(problem, fit.weights, size, jax.random.key(seed), numbers, lanes)
-        samples, gaps, converged = (np.array(leaf)[:resamples] for leaf in batch)
+    samples, gaps, converged = _fit_resamples(problem, fit.weights, size, seed, resamples)
     if not converged.all():
         message = f"{(~converged).sum()} of {resamples} fits did not converge; see gaps."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -122,20 +115,40 @@ def bootstrap(
     return Bootstrap(lower, upper, level, samples, gaps, fit)
 
 
-@functools.partial(jax.jit, static_argnames="lanes")
 def _fit_resamples(
-    problem: Problem, init: Array, size: Array | None, key: Array, numbers: Array, lanes: int
+    problem: Problem, init: np.ndarray, size: float | None, seed: int, resamples: int
+) -> tuple[np.ndarray, ...]:
+    """The weights, gaps and verdicts. Each core takes a stretch of batches that fit its cache."""
+    workers = machine.workers()
+    lanes = min(machine.lanes(problem.outputs.size), math.ceil(resamples / workers))
+    batches = math.ceil(resamples / (workers * lanes))
+    numbers = np.arange(workers * batches * lanes).reshape(workers, batches * lanes)
+
+    def work(worker: int) -> tuple[int, Any]:
+        with jax.enable_x64(True):
+            return worker, jax.device_get(
+                _fit_some(problem, init, size, seed, numbers[worker], lanes)
+            )
+
+    parts = dict(machine.in_parallel(work, zip(range(workers)), workers))
+    in_order = (parts[worker] for worker in range(workers))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:resamples], *in_order)
+
+
+@functools.partial(jax.jit, static_argnames="lanes")
+def _fit_some(
+    problem: Problem, init: Array, size: Array | None, seed: Array, numbers: Array, lanes: int
 ) -> tuple[Array, Array, Array]:
     """A resample is the same table with other sample weights, so nothing is copied."""
     shares, rows = problem.sample_weight, len(problem.outputs)
 
     def fit(number: Array) -> tuple[Array, Array, Array]:
-        source = jax.random.fold_in(key, number)
+        source = jax.random.fold_in(jax.random.key(seed), number)
         if size is None:
             draws = jax.random.randint(source, (rows,), 0, rows, jnp.int32)
             counts = shares * jnp.zeros_like(shares).at[draws].add(1)
         else:
-            counts = jax.random.multinomial(source, size, shares)
+            counts = sampling.draw_counts(source, size, shares)
         solution = solve(problem.replace(sample_weight=counts), init=init)
         return solution.weights, solution.gap, solution.converged
 

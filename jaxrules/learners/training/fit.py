@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from collections.abc import Sized
 from typing import Any
 
 import jax
@@ -121,7 +122,7 @@ def fit_rule(
     checks.untraced((rule, x, y, sample_weight, tol), "fit_rule", "train")
     loop.require_rule(rule)
     goal = loop.DEFAULT_TOL if tol is None else checks.number("tol", tol)
-    checks.non_negative("tol", np.array([goal]))
+    checks.non_negative("tol", np.array(goal))
     columns = tuple(x.columns) if hasattr(x, "columns") else None
 
     with jax.enable_x64(True):
@@ -184,7 +185,11 @@ def _read_inputs(x: Any) -> Any:
             raise ValueError(f"x must have one row per example; got {leaf.item()!r}.")
         return leaf if leaf.dtype.kind in "biu" else checks.floats("x", leaf)
 
-    return jax.tree.map(read, loop.as_inputs(x))
+    try:
+        leaves = loop.as_inputs(x)
+    except ValueError as error:
+        raise ValueError("x must be rectangular, but its rows differ in length.") from error
+    return jax.tree.map(read, leaves)
 
 
 def _read_examples(
@@ -193,7 +198,7 @@ def _read_examples(
     """The inputs, the encoded labels, the shares (None if equal) and the classes."""
     x = _read_inputs(x)
     lengths = {len(leaf) for leaf in jax.tree.leaves(x)}
-    if lengths != {rows := np.shape(y)[0] if np.ndim(y) else 0} or rows == 0:
+    if lengths != {rows := len(y) if isinstance(y, Sized) else 0} or rows == 0:
         raise ValueError(
             f"x and y must have the same number of rows, at least 1; got {sorted(lengths)} and "
             f"{rows}."

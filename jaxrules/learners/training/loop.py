@@ -22,6 +22,7 @@ from jaxrules.solvers.constraints import CONSTRAINTS, Constraint
 DEFAULT_OPTIMIZER = optax.adam(0.05)
 DEFAULT_TOL = 1e-5
 DEFAULT_STEPS = 20_000
+_MOST_STEPS = 10**8  # The record of losses has a place for each.
 
 
 class Training(Pytree):
@@ -98,7 +99,7 @@ def train(
         as they are and project after each step.
       trainable: True for all leaves, or a tree of Booleans; by default `rule.trainable()`.
       tol: the residual at which to stop. It is checked once an epoch, on all examples.
-      max_steps: the most steps to take. Under `vmap`, every lane pays for all of them.
+      max_steps: the most steps to take, up to 1e8. Under `vmap`, every lane pays for all of them.
       batch_size: the number of examples in a step; by default all.
       key: the source of the mini batches.
 
@@ -122,6 +123,8 @@ def train(
         checks.count("max_steps", max_steps, least=0),
         None if batch_size is None else checks.count("batch_size", batch_size),
     )
+    if settings.max_steps > _MOST_STEPS:
+        raise ValueError(f"max_steps must be at most {_MOST_STEPS:,}; got {max_steps!r}.")
     examples = as_inputs(x), arrays.as_leaf(y), arrays.as_leaf(sample_weight)
     return _train(rule, examples, tol, key, settings)
 
