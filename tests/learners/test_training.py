@@ -22,6 +22,7 @@ from jaxrules import (
     simplex,
     train,
 )
+from jaxrules.rules.acceptor import Acceptor
 from tests.oracles import A_LOSS, A_WEIGHTS, A
 
 COIN = Table([[0.5, 0.5]])
@@ -73,6 +74,16 @@ def test_a_decision_list_trains_its_leaves_alone():
     fit = fit_rule(rule, [[1], [1], [0], [0]], [0, 1, 0, 1], sample_weight=[1, 9, 4, 1])
     assert_allclose(fit.rule.leaves, [[0.1, 0.9], [0.8, 0.2]], atol=1e-4)
     assert_array_equal(fit.rule.conditions, rule.conditions)
+
+
+def test_an_acceptor_learns_parity():
+    rng = np.random.default_rng(0)
+    lengths = np.arange(5)
+    strings = np.where(np.arange(4) < lengths[:, None], 0, -1)
+    rule = Acceptor(rng.dirichlet([5, 5], (2, 1)), [0.6, 0.4])
+    fit = fit_rule(rule, strings, lengths % 2 == 0, constraint="project")
+    assert_allclose(fit.rule.transitions[:, 0], [[0, 1], [1, 0]], atol=1e-4)
+    assert fit.predict([[0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, -1]]).tolist() == [True, False]
 
 
 def test_a_function_rule_matches_scipy_and_reads_frames_by_name():

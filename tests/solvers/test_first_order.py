@@ -116,6 +116,11 @@ def test_names_work_in_fit_mixture(name):
     assert_allclose(fit.weights, A_WEIGHTS, atol=1e-8)
 
 
+def test_a_tolerance_for_a_built_solver_keeps_its_other_settings():
+    fit = fit_mixture(A, solver=Optax(optax.adam, learning_rate=0.01), tol=1e-3)
+    assert 1e-9 < fit.gap <= 1e-3
+
+
 @pytest.mark.parametrize("solver", ["em", "adam"])
 def test_names_keep_the_promise_of_a_sweep(solver):
     task = MixtureTask([1.0], [[0.3, 0.7]], [[[0.9, 0.1], [0.1, 0.9]]])
