@@ -2,12 +2,12 @@
 
 import functools
 import statistics
-import time
 from collections.abc import Callable
 
 import jax
 import numpy as np
 import optax
+from timing import seconds
 from workloads import WORKLOADS, location_grid, stacking
 
 import jaxrules
@@ -44,12 +44,6 @@ def race(name: str, seed: int) -> str:
 
 def median_seconds(*calls: Callable[[], object]) -> list[float]:
     """The warm time of each call. They take turns, so that a drift in speed meets all alike."""
-
-    def seconds(call: Callable[[], object]) -> float:
-        started = time.perf_counter()
-        jax.block_until_ready(call())
-        return time.perf_counter() - started
-
     rounds = [[seconds(call) for call in calls] for _ in range(1 + REPEATS)]
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
@@ -77,7 +71,7 @@ def gradient_cost(name: str, loss: str, seed: int) -> list[str]:
             functools.partial(gradient, problem, {"sample_weight": problem.sample_weight}),
             functools.partial(gradient, problem, {"outputs": problem.outputs}),
         )
-    return [name, loss, f"{solve:.3g}", *(f"{seconds / solve:.2f}" for seconds in gradients)]
+    return [name, loss, f"{solve:.3g}", *(f"{spent / solve:.2f}" for spent in gradients)]
 
 
 def report(seed: int) -> str:
