@@ -15,7 +15,7 @@ from jaxrules import text
 from jaxrules.learners.decision_list.leaves import least_loss
 
 MOST_CELLS = 2**25  # Of the table of rows by splits.
-_OPERATIONS = 2e11  # The default budget: about ten seconds.
+_OPERATIONS = 1e11  # The default budget: about ten seconds.
 _BLOCK = 2**21  # The entries in an intermediate array.
 _ROUNDING = 1e-13  # In the mean loss.
 
@@ -131,8 +131,8 @@ class _Search:
 
         takes_rows = taken[..., :-1].any(-1).reshape(bound.shape)
         index = (continued & takes_rows & (bound < self.best.loss - _ROUNDING)).nonzero()
-        literals_ = np.c_[parents.literals[index[0]], index[1]]
-        return _Prefixes(literals_, spent[index], stopped[index], bound[index])
+        longer = np.c_[parents.literals[index[0]], index[1]]
+        return _Prefixes(longer, spent[index], stopped[index], bound[index])
 
     def _sift(self, parts: list[_Prefixes], room: int) -> _Prefixes:
         """Of the lists that might still win, the cheapest for each set of remaining rows."""

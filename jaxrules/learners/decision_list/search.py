@@ -38,7 +38,7 @@ _cost = operator.attrgetter("cost")
 
 
 def search(objective: Objective, max_rules: float, max_terms: int) -> tuple[Condition, ...]:
-    """The conditions of a list that no small change makes cheaper."""
+    """The conditions of the cheapest list found."""
     beam = Beam(objective, max_terms)
     with text.progress(None, "rule") as bar:
         editor = _Editor(beam, max_rules, bar)
