@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jaxrules
-from jaxrules.cli import bounds, sweep
+from jaxrules.cli import bounds, compare, sweep
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="jaxrules", description=jaxrules.__doc__)
     parser.add_argument("--version", action="version", version=jaxrules.__version__)
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
-    for name, module in {"sweep": sweep, "bounds": bounds}.items():
+    for name, module in {"sweep": sweep, "compare": compare, "bounds": bounds}.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

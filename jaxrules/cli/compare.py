@@ -1,0 +1,120 @@
+"""Race solvers to one certified gap, on a task or on your own table of likelihoods."""
+
+import argparse
+from typing import Any
+
+import jax
+
+from jaxrules import Descent, checks, compare
+from jaxrules.cli import tables, tasks
+from jaxrules.cli.sweep import new_file
+from jaxrules.experiments.race import entries
+from jaxrules.learners.mixture import inputs
+from jaxrules.losses import LOSSES
+from jaxrules.solvers import Problem
+from jaxrules.solvers.names import SOLVER_NAMES
+
+_DESCENT_STEPS = {"descent": "paper", "descent-adaptive": "adaptive"}
+_SOLVERS = sorted({*SOLVER_NAMES, *entries._OPTAX})
+_TASK_ONLY = ("task", "points", "rules", "task_seed")
+_TEXT_ONLY = ("header", "decimal")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--solvers", nargs="+", choices=_SOLVERS, metavar="NAME", help="any of %(choices)s")
+    add("--tol", type=float, default=1e-6, metavar="GAP", help="the gap to reach (default: 1e-6)")
+    add("--loss", choices=LOSSES, default="log", help="default: log")
+    add("--max-steps", type=int, metavar="N", help="default: 10000, or for Descent its own cap")
+    add("--learning-rates", type=float, nargs="+", metavar="R", help="those to try for optax")
+    add("--epsilon", type=float, metavar="E", help="Descent's own (default: 0.1)")
+    add("--csv", type=new_file, metavar="FILE", help="write a row per solver to this new file")
+    tasks.add_arguments(parser)
+    parser.set_defaults(task=None)  # To tell whether it was given.
+
+    group = parser.add_argument_group(
+        "your own table, in place of a task",
+        "A row per example and a column per rule, in an .npy file (three axes make a batch) or in "
+        "text with commas, semicolons, tabs or spaces. Descent also needs --labels.",
+    )
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--likelihoods", metavar="FILE", help="each rule's probability of the seen label")
+    add("--log-likelihoods", metavar="FILE", help="their natural logarithms")
+    add = group.add_argument
+    about = "whether the first row names the columns (default: if it holds no number)"
+    add("--header", action=argparse.BooleanOptionalAction, help=about)
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a point (the default) or a comma")
+
+
+def run(options: argparse.Namespace) -> str:
+    if options.csv:
+        checks.extra("pandas", "tables")  # Before the work, not after it.
+    from_task = options.likelihoods is None and options.log_likelihoods is None
+    problem, num_labels, about = (_read_task if from_task else _read_table)(options)
+    report = compare(
+        problem,
+        _solvers(options, num_labels),
+        tol=options.tol,
+        max_steps=options.max_steps,
+        learning_rates=options.learning_rates,
+    )
+    if options.csv:
+        report.to_dataframe().to_csv(options.csv, index=False, mode="x")
+    return f"{about}\n{report.summary()}\n"
+
+
+def _read_task(options: argparse.Namespace) -> tuple[Any, int | None, str]:
+    """The problem of least true loss, its number of labels, and a line about it."""
+    _refuse(options, _TEXT_ONLY, "applies only to a table of likelihoods")
+    options.task = options.task or "interior"
+    task = tasks.read(options).checked()
+    with jax.enable_x64(True):
+        problem = jax.device_get(task.population(options.loss))
+    sizes = f"{len(task.domain):,} points, {task.num_rules:,} rules, {task.num_labels:,} labels"
+    return problem, task.num_labels, f"{options.task}: {sizes}, {options.loss} loss."
+
+
+def _read_table(options: argparse.Namespace) -> tuple[Any, int | None, str]:
+    """The same for the user's table."""
+    _refuse(options, _TASK_ONLY, "does not apply to a table of likelihoods")
+    if options.loss != "log":
+        raise ValueError("Likelihoods allow only log loss. Give --task probabilities and labels.")
+    log = options.likelihoods is None
+    path = options.log_likelihoods if log else options.likelihoods
+    values, names = tables.read(path, options.header, options.decimal or ".")
+    if values.ndim not in (2, 3) or not values.size:
+        raise ValueError(f"{path} must have examples by rules; got the shape {values.shape}.")
+
+    def check(table: Any, place: str) -> Problem:
+        try:
+            return inputs.read(table, None, "log", log, None, None).problem
+        except ValueError as error:
+            reason = str(error).replace("log=True", "--log-likelihoods")
+            raise ValueError(f"{place}, counting from 0: {reason}") from error
+
+    about = f"{path}: {values.shape[-2]:,} examples, {values.shape[-1]:,} rules"
+    if names:
+        about += f" from {names[0]!r} to {names[-1]!r}"
+    if values.ndim == 2:
+        return check(values, path), options.labels, f"{about}."
+    batch = [check(table, f"{path}, table {i}") for i, table in enumerate(values)]
+    return batch, options.labels, f"{about}."
+
+
+def _solvers(options: argparse.Namespace, num_labels: int | None) -> dict[str, Any] | None:
+    solvers = {name: name for name in options.solvers or ()}
+    descents = solvers.keys() & _DESCENT_STEPS
+    if not descents:
+        _refuse(options, ("epsilon",), "applies only to descent and descent-adaptive")
+    for name in descents:
+        if num_labels is None:
+            raise ValueError(f"{name} needs --labels, the number of labels.")
+        epsilon = 0.1 if options.epsilon is None else options.epsilon
+        solvers[name] = Descent(epsilon, num_labels, step=_DESCENT_STEPS[name])
+    return solvers or None
+
+
+def _refuse(options: argparse.Namespace, names: tuple[str, ...], reason: str) -> None:
+    for name in names:
+        if getattr(options, name) is not None:
+            raise ValueError(f"--{name.replace('_', '-')} {reason}.")
