@@ -56,6 +56,13 @@ def test_a_task_is_raced_on_its_population_in_float64(race):
     assert not isinstance(race("compare --loss quadratic")[0], LogProblem)
 
 
+def test_a_column_can_hold_sample_weights(race, tmp_path):
+    (tmp_path / "t.csv").write_text("a,n,b\n0.8,6,0.2\n0.2,4,0.8\n")
+    problem, *_ = race("compare --weight-column n --likelihoods", tmp_path / "t.csv")
+    assert_array_equal(problem.likelihoods, [[0.8, 0.2], [0.2, 0.8]])
+    assert_allclose(problem.sample_weight, [0.6, 0.4])
+
+
 def test_a_batch_of_log_likelihoods_does_not_underflow(race, tmp_path):
     np.save(tmp_path / "batch.npy", [np.log(TABLE) - 800, np.log(TABLE[::-1])])
     problems, solvers, _ = race("compare --log-likelihoods", tmp_path / "batch.npy")
@@ -101,6 +108,7 @@ def test_text_as_programs_write_it(tmp_path, text, options, names, name, pack):
         ("a,b\n1,2\n".encode("utf-16"), "", "UTF-8"),
         (b"-1,-2\n", "", "without --log-likelihoods"),
         (b"1,1\n1,nan\n", "", "nan at row 1, column 1"),
+        (b"1,1\n", "--weight-column n", "no column named 'n'"),
         (b"1,1\n", "--rules 3", "--rules does not apply"),
         (b"1,1\n", "--loss quadratic", "only log loss"),
         (b"1,1\n", "--solvers descent", "needs --labels"),

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxrules import Descent, checks, compare
 from jaxrules.cli import tables, tasks
@@ -17,7 +18,7 @@ from jaxrules.solvers.names import SOLVER_NAMES
 _DESCENT_STEPS = {"descent": "paper", "descent-adaptive": "adaptive"}
 _SOLVERS = sorted({*SOLVER_NAMES, *entries._OPTAX})
 _TASK_ONLY = ("task", "points", "rules", "task_seed")
-_TEXT_ONLY = ("header", "decimal")
+_TEXT_ONLY = ("header", "decimal", "weight_column")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--likelihoods", metavar="FILE", help="each rule's probability of the seen label")
     add("--log-likelihoods", metavar="FILE", help="their natural logarithms")
     add = group.add_argument
+    add("--weight-column", metavar="NAME", help="a column that holds sample weights")
     about = "whether the first row names the columns (default: if it holds no number)"
     add("--header", action=argparse.BooleanOptionalAction, help=about)
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point (the default) or a comma")
@@ -82,12 +84,19 @@ def _read_table(options: argparse.Namespace) -> tuple[Any, int | None, str]:
     log = options.likelihoods is None
     path = options.log_likelihoods if log else options.likelihoods
     values, names = tables.read(path, options.header, options.decimal or ".")
+    sample_weight = None
+    if options.weight_column is not None:
+        if not names or options.weight_column not in names:
+            raise ValueError(f"{path} has no column named {options.weight_column!r}.")
+        column = names.index(options.weight_column)
+        sample_weight, values = values[:, column], np.delete(values, column, 1)
+        del names[column]
     if values.ndim not in (2, 3) or not values.size:
         raise ValueError(f"{path} must have examples by rules; got the shape {values.shape}.")
 
     def check(table: Any, place: str) -> Problem:
         try:
-            return inputs.read(table, None, "log", log, None, None).problem
+            return inputs.read(table, None, "log", log, None, sample_weight).problem
         except ValueError as error:
             reason = str(error).replace("log=True", "--log-likelihoods")
             raise ValueError(f"{place}, counting from 0: {reason}") from error
