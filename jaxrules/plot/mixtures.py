@@ -24,6 +24,7 @@ def weights(result: Any, *, most: int = 30, ax: Axes | None = None) -> Axes:
         raise ValueError(
             f"result must be a Bootstrap, or have one mixture's weights; got {type(fit).__name__}."
         )
+    checks.non_negative("the weights", values)
     names = getattr(fit, "names", None) or range(len(values))
     shown, hidden = np.split(np.argsort(-values, stable=True), [checks.count("most", most)])
     rows, colour = np.arange(len(shown)), style.COLOURS[0]

@@ -1,3 +1,4 @@
+import dataclasses
 import importlib
 import math
 import sys
@@ -56,6 +57,7 @@ def test_no_bound_is_below_the_exact_tail(mean, m):
 def test_bad_input(fit):
     for draw, cause in [
         (lambda: plot.weights(fit.weights), "one mixture's weights"),
+        (lambda: plot.weights(dataclasses.replace(fit, weights=[np.nan])), "must be finite"),
         (lambda: plot.weights(fit, most=0), "most"),
         (lambda: plot.tails(1.5, 10), "mean"),
         (lambda: plot.tails(0.5, 2.5), "m must"),
