@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pathlib
+import shutil
 import uuid
 import zipfile
 from collections.abc import Mapping
@@ -23,12 +24,19 @@ def write(
 ) -> None:
     """Writes the whole file or, if anything goes wrong, leaves `path` as it was."""
     path = pathlib.Path(path).resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path.name}: there is no directory {path.parent}.")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"Cannot write {path}: it exists, and is not a regular file.")
     envelope = {"format": kind, "version": version, "arrays": list(arrays), "content": header}
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)  # A private file stays private.
             with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(_HEADER, json.dumps(envelope, allow_nan=False))
+                # Left undated, so that equal contents give equal bytes.
+                archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(envelope, allow_nan=False))
                 for name, array in arrays.items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                         np.save(member, array, allow_pickle=False)
@@ -44,6 +52,8 @@ def read(path: str | os.PathLike, kind: str, version: int) -> tuple[Any, dict[st
     content = io.BytesIO(pathlib.Path(path).read_bytes())
     try:
         with zipfile.ZipFile(content) as archive:
+            if any(member.compress_type for member in archive.infolist()):
+                raise ValueError("it is compressed")  # It could unpack to any size.
             envelope = json.loads(archive.read(_HEADER))
             found, newer = envelope["format"], envelope["version"] > version
             if found == kind and not newer:

@@ -1,3 +1,7 @@
+import stat
+import time
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -45,3 +49,25 @@ def test_a_failed_write_leaves_the_old_file(path):
         archive.write(path, "test", 2, {}, {"a": np.array([None])})
     assert list(path.parent.iterdir()) == [path]
     np.testing.assert_equal(archive.read(path, "test", 2)[1], ARRAYS)
+
+
+def test_replacing_a_file_keeps_its_permissions_and_equal_contents_its_bytes(path, monkeypatch):
+    before = path.read_bytes()
+    path.chmod(0o600)
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    archive.write(path, "test", 2, {"note": "é"}, ARRAYS)
+    assert (stat.S_IMODE(path.stat().st_mode), path.read_bytes()) == (0o600, before)
+
+
+def test_a_path_that_cannot_be_a_file_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"there is no directory .*absent"):
+        archive.write(tmp_path / "absent/file.npz", "test", 2, {}, {})
+    with pytest.raises(ValueError, match="not a regular file"):
+        archive.write(tmp_path, "test", 2, {}, {})
+
+
+def test_a_compressed_file_is_not_unpacked(path):
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("zeros.npy", bytes(1000))
+    with pytest.raises(archive.DamagedFileError, match="compressed"):
+        archive.read(path, "test", 2)
