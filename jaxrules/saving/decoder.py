@@ -1,0 +1,86 @@
+"""Puts a model together from JSON and arrays."""
+
+import enum
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrules.saving import registry
+
+
+class MismatchError(Exception):
+    """The file may be sound, but it does not suit the classes at hand."""
+
+
+class Decoder:
+    """Inverts `Encoder`. A tag only ever selects from the registry, or from the caller's code."""
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], code: Mapping[str, Any]) -> None:
+        self._arrays = arrays
+        self._known = registry.CLASSES | {registry.OWN + name: item for name, item in code.items()}
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return tuple(map(self.decode, node))
+        if not isinstance(node, dict):
+            return node
+        [(tag, content)] = node.items()
+        match tag:
+            case "array":
+                return self._arrays[content]
+            case "scalar":
+                return self.decode(content)[()]
+            case "view":
+                return self.decode(content["bits"]).view(content["dtype"])
+            case "jax":
+                return _on_device(self.decode(content["values"]), content["weak"])
+            case "objects" | "strings":
+                items = np.fromiter(self.decode(content["items"]), object).reshape(content["shape"])
+                return items if tag == "objects" else items.astype(np.dtypes.StringDType())
+            case _ if tag in registry.MAPPINGS:
+                keys, values = self.decode(content["keys"]), self.decode(content["values"])
+                return registry.MAPPINGS[tag](zip(keys, values, strict=True))
+            case _ if tag in registry.COLLECTIONS:
+                return registry.COLLECTIONS[tag](self.decode(content))
+            case _ if tag in registry.SCALARS:
+                return registry.SCALARS[tag].read(content)
+            case _ if tag in self._known:
+                return self._object(tag, content)
+        raise MismatchError(f"it holds a {tag!r}, which this jaxrules lacks. Upgrade jaxrules")
+
+    def _object(self, tag: str, content: Any) -> Any:
+        known, name = self._known[tag], tag.removeprefix(registry.OWN)
+        if content is None and tag not in registry.CLASSES:
+            return known
+        if isinstance(content, str):
+            if not (isinstance(known, enum.EnumType) and content in known.__members__):
+                raise MismatchError(f"its {name} is an enum with the member {content!r}")
+            return known[content]
+        names = registry.field_names(known)
+        if names is None or set(names) != content.keys():
+            raise MismatchError(
+                f"its {name} is a class with the fields {list(content)}, unlike {known!r}"
+            )
+        return _assemble(known, {key: self.decode(content[key]) for key in names})
+
+
+def _assemble(cls: type, fields: Mapping[str, Any]) -> Any:
+    """An instance with exactly these fields. No constructor runs, so none can change them."""
+    if issubclass(cls, tuple):
+        return tuple.__new__(cls, fields.values())
+    instance: Any = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def _on_device(values: np.ndarray, weak: bool) -> jax.Array:
+    """Type and weakness both decide the precision in which a user's function computes."""
+    with jax.enable_x64(values.real.itemsize == 8):
+        if not weak:
+            return jnp.asarray(values)
+        python_zero = values.dtype.type(0).item()
+        return jnp.full(values.shape, python_zero).at[...].set(values)

@@ -1,0 +1,93 @@
+"""`save` and `load`."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from jaxrules import archive
+from jaxrules.learners.base import Fit
+from jaxrules.rules import Rule
+from jaxrules.saving import registry
+from jaxrules.saving.decoder import Decoder, MismatchError
+from jaxrules.saving.encoder import Encoder
+
+KIND, VERSION = "jaxrules model", 1
+
+Code = Callable[..., Any]
+
+
+def save(model: Any, path: str | os.PathLike) -> None:
+    """Writes a rule or a fit to `path`, which is replaced whole or not at all.
+
+    Your own functions and classes, such as a `FunctionRule`'s `apply`, are stored by name alone.
+
+    Args:
+      model: a rule, a fit or another result, or a list, tuple or dict of those.
+      path: the file's name, to which nothing is added.
+
+    Raises:
+      ValueError: if `model` holds a value that would not come back exactly, naming the place.
+
+    >>> import pathlib, tempfile, jaxrules
+    >>> with tempfile.TemporaryDirectory() as directory:
+    ...     save(jaxrules.Table([[0.25, 0.75]]), pathlib.Path(directory, "coin.npz"))
+    ...     load(pathlib.Path(directory, "coin.npz")).probs([0]).tolist()
+    [[0.25, 0.75]]
+    """
+    _require_models(model)
+    encoder = Encoder()
+    tree = encoder.encode(model, "model")
+    archive.write(path, KIND, VERSION, {"code": list(encoder.code), "model": tree}, encoder.arrays)
+
+
+def load(path: str | os.PathLike, code: Code | Iterable[Code] | Mapping[str, Code] = ()) -> Any:
+    """Reads what `save` wrote. It imports nothing, and calls no function that the file names.
+
+    Args:
+      path: the file.
+      code: your own functions and classes, if the model uses any. One, or a list, is matched to
+        the file by `__name__`. A mapping gives the file's name for each.
+
+    Raises:
+      DamagedFileError: if the file is cut short, corrupted or of another format.
+      ValueError: if a newer jaxrules wrote it, or `code` lacks something that it needs.
+    """
+    given = _by_name(code)
+    header, arrays = archive.read(path, KIND, VERSION)
+    try:
+        if missing := [name for name in header["code"] if name not in given]:
+            wanted = ", ".join(f"{name!r}: ..." for name in missing)
+            raise MismatchError(f"it needs your own code again. Pass code={{{wanted}}}")
+        model = Decoder(arrays, given).decode(header["model"])
+        _require_models(model)
+    except MismatchError as error:
+        raise ValueError(f"Cannot load {path}: {error}.") from None
+    except Exception as error:  # As in `archive.read`, damage surfaces as many types.
+        raise archive.DamagedFileError(f"{path} is damaged: {error!r}") from error
+    return model
+
+
+def _require_models(model: Any) -> None:
+    if type(model) in (list, tuple, dict):
+        for part in model.values() if isinstance(model, dict) else model:
+            _require_models(part)
+    elif not (isinstance(model, Rule | Fit) or type(model) in registry.NAMES):
+        hint = " Save its fit_, or pickle it." if hasattr(model, "fit_") else ""
+        raise ValueError(
+            f"model must be a rule, a fit or another result; got {type(model).__name__}.{hint}"
+        )
+
+
+def _by_name(code: Any) -> dict[str, Code]:
+    if isinstance(code, Mapping):
+        pairs = list(code.items())
+    else:
+        items = code if isinstance(code, Iterable) and not callable(code) else [code]
+        pairs = [(registry.own_name(item), item) for item in items]
+    given: dict[str, Code] = {}
+    for name, item in pairs:
+        if not callable(item):
+            raise ValueError(f"code must hold functions and classes; got {item!r}.")
+        if given.setdefault(name, item) != item:
+            raise ValueError(f"code has two entries named {name!r}. Pass a mapping from names.")
+    return given
