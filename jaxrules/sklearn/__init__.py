@@ -1,0 +1,11 @@
+"""The learners as scikit-learn classifiers. They need the `sklearn` extra."""
+
+from jaxrules import checks
+
+checks.extra("sklearn", "sklearn")
+
+from jaxrules.sklearn.acceptor import AcceptorClassifier  # noqa: E402
+from jaxrules.sklearn.decision_list import DecisionListClassifier  # noqa: E402
+from jaxrules.sklearn.mixture import MixtureClassifier  # noqa: E402
+
+__all__ = ["AcceptorClassifier", "DecisionListClassifier", "MixtureClassifier"]

@@ -1,0 +1,81 @@
+"""`fit_acceptor` as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from jaxrules.learners.acceptor import fit_acceptor
+from jaxrules.sklearn.base import Classifier, read_labels
+
+
+class AcceptorClassifier(Classifier):
+    """An automaton that labels strings. The parameters are those of `fit_acceptor`.
+
+    `X` holds a string, or a sequence of tokens, for each example. `random_state` is the seed, or a
+    source of one as elsewhere in scikit-learn. Give `alphabet` if a fold may lack a letter.
+
+    Attributes:
+      fit_: the `AcceptorFit`, with its `summary()`, `draw()` and `nearest_dfa()`.
+      classes_: the labels in column order.
+
+    >>> strings = [format(n, "b") for n in range(100)]
+    >>> model = AcceptorClassifier(method="merging").fit(strings, [n % 3 == 0 for n in range(100)])
+    >>> model.predict([format(3**40, "b"), "1000"]).tolist()
+    [True, False]
+    """
+
+    def __init__(
+        self,
+        *,
+        states: int | None = None,
+        loss: str = "log",
+        alphabet: Any = None,
+        accepting_set: bool = False,
+        method: str = "auto",
+        restarts: int = 8,
+        effort: float = 1.0,
+        random_state: Any = 0,
+    ) -> None:
+        self.states = states
+        self.loss = loss
+        self.alphabet = alphabet
+        self.accepting_set = accepting_set
+        self.method = method
+        self.restarts = restarts
+        self.effort = effort
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learns the acceptor. `sample_weight` is as for `fit_acceptor`."""
+        labels, seed = read_labels(y), self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        self.fit_ = fit_acceptor(
+            X,
+            labels,
+            states=self.states,
+            loss=self.loss,
+            alphabet=self.alphabet,
+            accepting_set=self.accepting_set,
+            method=self.method,
+            restarts=self.restarts,
+            effort=self.effort,
+            seed=seed,
+            classes=np.unique(labels),
+            sample_weight=sample_weight,
+        )
+        self.classes_ = self.fit_.classes
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The (m, K) probabilities, with columns in the order of `classes_`."""
+        check_is_fitted(self, "fit_")
+        return self.fit_.predict_proba(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags

@@ -1,0 +1,88 @@
+"""`fit_decision_list` as a scikit-learn classifier."""
+
+from collections.abc import Hashable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxrules.learners.decision_list import fit_decision_list
+from jaxrules.sklearn.base import Classifier, read_labels
+
+
+class DecisionListClassifier(Classifier):
+    """A short list of if-then rules. The parameters are those of `fit_decision_list`.
+
+    `X` may hold numbers, strings, categories, dates and missing values, and needs no encoding.
+
+    Attributes:
+      fit_: the `DecisionListFit`. Its `summary()` prints the rules.
+      classes_, n_features_in_, feature_names_in_: as usual in scikit-learn.
+
+    >>> ages = [[age] for age in range(100)]
+    >>> model = DecisionListClassifier().fit(ages, ["minor"] * 18 + ["adult"] * 82)
+    >>> model.predict([[12], [40]]).tolist()
+    ['minor', 'adult']
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "log",
+        max_rules: int | None = None,
+        max_terms: int | None = None,
+        exact: bool = False,
+        max_states: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.max_rules = max_rules
+        self.max_terms = max_terms
+        self.exact = exact
+        self.max_states = max_states
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learns the list. `sample_weight` is as for `fit_decision_list`."""
+        table, labels = self._read(X, reset=True), read_labels(y)
+        self.fit_ = fit_decision_list(
+            table,
+            labels,
+            loss=self.loss,
+            max_rules=self.max_rules,
+            max_terms=self.max_terms,
+            exact=self.exact,
+            max_states=self.max_states,
+            classes=np.unique(labels),
+            sample_weight=sample_weight,
+        )
+        self.classes_ = self.fit_.classes
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The (m, K) probabilities, with columns in the order of `classes_`."""
+        check_is_fitted(self, "fit_")
+        return self.fit_.predict_proba(self._read(X, reset=False))
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The rule that answers for each row, from 0; `fit_.num_rules` means the default."""
+        check_is_fitted(self, "fit_")
+        return self.fit_.fired(self._read(X, reset=False))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        return tags
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        """Makes scikit-learn's checks, and keeps the type of each column."""
+        if hasattr(X, "columns") or np.ma.is_masked(X):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        dtype = object if isinstance(X, list | tuple) else None
+        table = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+        for kind in set(map(type, table.flat)) if table.dtype == object else ():
+            if not issubclass(kind, Hashable):  # A TypeError, as from scikit-learn's encoders.
+                raise TypeError(
+                    "Each cell of the X argument must be a string, a number or another single "
+                    f"value; got a {kind.__name__}."
+                )
+        return table
