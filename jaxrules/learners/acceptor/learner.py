@@ -21,7 +21,7 @@ MAX_TRAINED_TRANSITIONS = 2**20
 FIRST_SIZES = (8, 4, 8, 2, 8, 6, 8, 3)  # The first restarts take these in turn.
 FAINT = 1e-3  # States that no likelier transition enters are pruned.
 # The most work for merging, on the training words and then on all. 1e8 takes about a second.
-FIRST_WORK, LAST_WORK = 8e8, 2.4e9
+FIRST_WORK, LAST_WORK = 5e8, 3e9
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,20 +57,21 @@ class Learner:
         """The chosen acceptor. Its losses are those of its method on the held-out words."""
         merger, method = self._merger(self.training), self.settings.method
         constant = self.contest.enter("constant", self._acceptor(merger.constant, self.training))
-        if np.count_nonzero(self.sample.counts.any(0)) < 2 or self.max_states == 1:
+        variety = np.count_nonzero(self.sample.counts.any(0)), len(self.sample.words)
+        if min(*variety, self.max_states) == 1:
             return self._refit(constant, merger.constant, work=0)
         if method == "gradient":
             self._descend()
             return self._choose()
 
         seeds = merger.best_of(starts.counters(self.training, self.rng))
-        found = merger.search([seeds], FIRST_WORK * self.settings.effort, explore=True)
+        found = merger.search(seeds, FIRST_WORK * self.settings.effort, explore=True)
         merged = self.contest.score("merging", self._acceptor(found, self.training))
         is_exact = found.is_exact and not self.held_out.losses(merged.probs, "zero-one").any()
         if method == "auto" and not is_exact and self.held_out is not self.training:
             self.contest.candidates.append(merged)
             guess = merger.best_of(map(edits.nearest_table, self._descend()))
-            repaired = merger.search([guess], FIRST_WORK * self.settings.effort / 4, explore=False)
+            repaired = merger.search(guess, FIRST_WORK * self.settings.effort / 2, explore=False)
             if repaired.length < found.length:
                 found = repaired
                 merged = self.contest.enter("merging", self._acceptor(found, self.training))
@@ -93,7 +94,7 @@ class Learner:
         """Goes on merging with the held-out words too, and keeps the DFA if it should do best."""
         merger = self._merger(self.sample)
         start = merger.describe(found.table)
-        found = merger.search([start], work * self.settings.effort, explore=explore)
+        found = merger.search(start, work * self.settings.effort, explore=explore)
         method = "merging" if len(found.table) > 1 else "constant"
         final = self.contest.score(method, self._acceptor(found, self.sample))
         # The DFA has now seen the held-out words. It may have gained up to its own length by that.
@@ -109,12 +110,12 @@ class Learner:
         size = min(FIRST_SIZES[0], most)
         sizes = np.resize(FIRST_SIZES, restarts).clip(min(self.sample.num_labels, size), size)
         trained = self._train("gradient", self._random_starts(sizes, self.training))
-        while size < most and (
-            self.settings.states or self.contest.winner().rule.num_states == size
-        ):
+        latest = trained
+        while size < most and (self.settings.states or self.contest.winner().rule in latest):
             size = most if self.settings.states else min(2 * size, most)
             sizes = np.full(self._lanes(size), size)
-            trained += self._train("gradient", self._random_starts(sizes, self.training))
+            latest = self._train("gradient", self._random_starts(sizes, self.training))
+            trained = trained + latest
         self._track_positions()
         return trained
 

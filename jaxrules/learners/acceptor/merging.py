@@ -5,7 +5,7 @@ repairs the early, ill-informed merges on which a single pass founders.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,8 @@ from jaxrules.rules.shifted import shift_probs
 
 # What each line of search first assumes: exact labels, noisy ones, and rates of each state's own.
 NOISES = (1e-4, 0.1, None)
-WIDTH = 4
+FIRST_WIDTH, REPAIR_WIDTH = 8, 2
+BORROWING = 1 / 3  # How often a line repairs the best automaton in place of its own.
 PATIENCE = 24  # Failed repairs before a line starts again, with a wider beam.
 REACH = 1.5  # Progress counts only in lines whose length is within this factor of the best.
 LEAST_ROOM = 96  # Poor merges multiply states, so a search may add only so many at a time.
@@ -59,7 +60,7 @@ class _Line:
     noise: float | None
     current: Found | None = None
     record: float = np.inf
-    width: int = 2 * WIDTH
+    width: int = FIRST_WIDTH
     failures: int = 0
     work: int = 0
 
@@ -93,19 +94,18 @@ class Merger:
         found = [self.describe(table) for table in options if len(table) <= self.max_states]
         return min(found, key=_length, default=self.constant)
 
-    def search(self, starts: Sequence[Found], work: float, *, explore: bool) -> Found:
+    def search(self, start: Found, work: float, *, explore: bool) -> Found:
         """The best DFA found by the time that progress or `work` ends.
 
-        It repairs the `starts`, and with `explore` also builds automata from nothing.
+        It repairs `start`, and with `explore` also builds automata from nothing.
         """
         deadline = self.suffixes.work + work
-        lines = [_Line(codes.error_rate(s.counts), s, s.length) for s in starts]
+        lines = [_Line(None, start, start.length)]
         lines += [_Line(noise) for noise in NOISES if explore]
-        best, idle = min([self.constant, *starts], key=_length), 0
-        patience = PATIENCE * (2 if explore else 1)
-        while idle < patience + len(best.table) and self.suffixes.work < deadline:
-            line = min(lines, key=lambda line: line.work * min(line.record / best.length, 3) ** 2)
-            found = self._attempt(line, deadline)
+        best, idle = min(self.constant, start, key=_length), 0
+        while idle < self._patience(best, explore) and self.suffixes.work < deadline:
+            line = min(lines, key=lambda line: line.work * min(line.record / best.length, 1.8) ** 4)
+            found = self._attempt(line, best, deadline)
             self.tick()
             if found is None:
                 break
@@ -114,19 +114,26 @@ class Merger:
             line.record, best = min(line.record, found.length), min(best, found, key=_length)
         return best
 
-    def _attempt(self, line: _Line, deadline: float) -> Found | None:
+    def _patience(self, best: Found, explore: bool) -> int:
+        """How many attempts may fail in a row: most while the labels are still unexplained."""
+        is_unexplained = best.length > 0.75 * self.constant.length
+        return len(best.table) + PATIENCE * (1 if not explore else 8 if is_unexplained else 2)
+
+    def _attempt(self, line: _Line, best: Found, deadline: float) -> Found | None:
         """Repairs the line's automaton or, once repairs keep failing, starts again more widely."""
         if line.failures >= PATIENCE:
-            line.current, line.failures, line.width = None, 0, 4 * line.width
-        noise = line.noise
+            line.current, line.failures, line.width = None, 0, 2 * line.width
         if line.current is None:
-            table, width, size = self.blank, line.width, 0
+            table, width, noise, size = self.blank, line.width, line.noise, 0
         else:
-            table, size = self._damage(line.current.table), len(line.current.table)
-            width = int(
-                WIDTH / self.rng.uniform(0.03, 1) ** 0.7
-            )  # Mostly narrow, now and then not.
-            noise = noise and codes.error_rate(line.current.counts) * self.rng.uniform(0.3, 1)
+            # A line that allows fewer mistakes may see what the leader's automaton lacks.
+            source = best if len(best.table) > 1 and self.rng.random() < BORROWING else line.current
+            table, size = self._damage(source), len(source.table)
+            width = int(REPAIR_WIDTH / self.rng.uniform(0.03, 1) ** 0.7)  # Now and then, wide.
+            # The mistakes may be noise, or a sign of missing states. Each repair guesses anew.
+            mistakes = codes.error_rate(line.current.counts)
+            is_vague = line.noise is None and self.rng.random() < min(0.5, 4 * mistakes)
+            noise = None if is_vague else mistakes * 20 ** -self.rng.random()
         prior = codes.base_rates(self.counts)
         code = codes.NoisyLabel(prior, noise) if noise else codes.OwnRates(prior)
         max_states = min(self.max_states, max(LEAST_ROOM, size + size // 4))
@@ -144,16 +151,24 @@ class Merger:
             line.current = found
         return found
 
-    def _damage(self, table: np.ndarray) -> np.ndarray:
-        """Removes a random share of the states, and opens a random share of the transitions."""
-        if len(table) < self.max_states and self.rng.random() < 0.25:
+    def _damage(self, found: Found) -> np.ndarray:
+        """Removes some of the states, and opens a random share of the transitions."""
+        table, size, rng = found.table, len(found.table), self.rng
+        lost_states, lost_edges = rng.uniform(0, 0.4, 2)
+        mistakes = found.counts.sum(0) - found.counts.max(0)
+        kind = rng.integers(3 if mistakes.any() else 2)
+        if kind == 0:
+            kept = rng.random(size) >= lost_states
+        elif kind == 1:  # Those far from the start, which rest on the choices made nearer to it.
+            kept = np.arange(size) / size * rng.uniform(0.5, 1.5, size) < rng.uniform(0.1, 1)
+        else:  # Those that make the mistakes, and little else.
+            kept, lost_edges = mistakes < rng.random() * mistakes.max(), lost_edges / 4
+        kept[0] = True
+        table = tables.keep(table, np.flatnonzero(kept))
+        if len(table) < self.max_states and rng.random() < 0.25:
             # A start of its own, which no repair could give it: state 0 always stays.
             table = np.where(table == OPEN, OPEN, table + 1)[[0, *range(len(table))]]
-        lost_states, lost_edges = self.rng.uniform(0, 0.4, 2)
-        kept = self.rng.random(len(table)) >= lost_states
-        kept[0] = True
-        table = np.where(self.rng.random(table.shape) < lost_edges, OPEN, table)
-        return tables.keep(table, np.flatnonzero(kept))
+        return np.where(rng.random(table.shape) < lost_edges, OPEN, table)
 
 
 def _length(found: Found) -> float:

@@ -75,7 +75,7 @@ class Contest:
         rule = edits.pool([entry.rule for entry in members], weights)
         pooled = self.score("pooling", rule, np.einsum("msk,s->mk", probs, weights))
         # The weights have seen the held-out words, which flatters them by about this much.
-        flattery = (np.count_nonzero(weights) - 1) / len(probs)
+        flattery = float((np.count_nonzero(weights) - 1) / self.held_out.evidence().sum())
         self.candidates.append(
             pooled._replace(losses=pooled.losses + flattery, loss=pooled.loss + flattery)
         )
