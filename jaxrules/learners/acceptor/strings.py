@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxrules import arrays
 from jaxrules.learners import labels, outputs
+from jaxrules.learners.acceptor import edits, tables
 from jaxrules.rules.acceptor import PAD, Acceptor
 
 Alphabet = tuple[Hashable, ...]
@@ -103,6 +104,8 @@ def chunks(words: Sequence[Word]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def evaluate(acceptor: Acceptor, words: Sequence[Word]) -> np.ndarray:
     """The (m, K) probabilities, in float64 and in time linear in the words' total length."""
+    if np.count_nonzero(acceptor.transitions) == acceptor.num_states * acceptor.num_letters:
+        return acceptor.outputs[tables.ends(edits.nearest_table(acceptor), words)]  # A DFA.
     probs = np.empty((len(words), acceptor.outputs.shape[1]))
     with jax.enable_x64(True):
         acceptor = jax.device_put(acceptor)
