@@ -29,8 +29,7 @@ class Rule(Pytree, abc.ABC):
 
     def sample(self, key: Array, x: Any) -> Array:
         """Draws a label for each input, (m,). Where `probs` is NaN it gives K, which is none."""
-        logs = self.log_probs(x)
-        return jnp.where(jnp.isnan(logs).any(-1), logs.shape[-1], jax.random.categorical(key, logs))
+        return _draw(key, self.probs(x))
 
     def shift(self, epsilon: ArrayLike) -> "Rule":
         """The epsilon-Bayesian shift, (1 - epsilon) p + epsilon / K."""
@@ -53,3 +52,13 @@ class Rule(Pytree, abc.ABC):
     def trainable(self) -> Self:
         """A tree like this rule with True at each leaf that training may change."""
         return jax.tree.map(lambda _: True, self)
+
+
+@jax.jit
+def _draw(key: Array, probs: Array) -> Array:
+    """Inverts the distribution function: one random number for each input, not for each label."""
+    ends = jnp.where(probs == 0, 0, probs.cumsum(-1))  # Rounding gives no room to a zero.
+    level = jax.random.uniform(key, ends.shape[:-1], ends.dtype) * ends.max(-1)
+    return jnp.where(
+        jnp.isnan(probs).any(-1), probs.shape[-1], (level[..., None] < ends).argmax(-1)
+    )

@@ -3,6 +3,8 @@
 from typing import Any, Self
 
 import chex
+import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -26,9 +28,12 @@ class Table(Rule):
         self._set(table=arrays.as_leaf(probs))
 
     def probs(self, x: Any) -> Array:
-        table = arrays.as_float(self.table)
-        chex.assert_rank(table, 2)
-        return table.at[arrays.as_index(x)].get(mode="fill", wrap_negative_indices=False)
+        return _look_up(self.table, arrays.as_leaf(x))
+
+    def log_probs(self, x: Any) -> Array:
+        if jnp.size(arrays.as_leaf(x)) < len(self.table):
+            return super().log_probs(x)
+        return _look_up(arrays.log(arrays.as_float(self.table)), arrays.as_leaf(x))
 
     def floor(self, num_labels: int) -> Array:
         return arrays.as_float(self.table).min()
@@ -38,3 +43,10 @@ class Table(Rule):
 
     def project(self) -> Self:
         return self.replace(table=simplex.project(self.table))
+
+
+@jax.jit
+def _look_up(table: Array, x: Array) -> Array:
+    chex.assert_rank(table, 2)
+    rows = arrays.as_float(table).at[arrays.as_index(x)]
+    return rows.get(mode="fill", wrap_negative_indices=False)

@@ -87,7 +87,7 @@ class Descent(Solver[DescentState]):
         return problem.shift(jnp.where(valid, self.shift, jnp.nan), self.num_labels)
 
     def init(self, problem: Problem, weights: Array | None) -> DescentState:
-        weights = uniform(problem) if weights is None else self._project(weights)
+        weights = uniform(problem) if weights is None else self.project(weights)
         return self._state(problem, weights, length=jnp.ones((), weights.dtype))
 
     def step(self, problem: Problem, state: DescentState) -> DescentState:
@@ -116,7 +116,7 @@ class Descent(Solver[DescentState]):
         return problem.score(predictions), jnp.maximum(jnp.log(ratios.max()), 0)
 
     def _paper_step(self, problem: Problem, state: DescentState) -> DescentState:
-        move = self._paper_length(state.weights) * state.direction
+        move = self.paper_length(state.weights) * state.direction
         weights = state.weights + move
         # Rounding can swallow the move, or swallow one side of it and so leave the simplex.
         lost = jnp.linalg.norm(weights - state.weights - move) > jnp.linalg.norm(move) / 2
@@ -129,12 +129,12 @@ class Descent(Solver[DescentState]):
         The paper's point is among those that the projection chooses from, so any accepted step
         gains what Lemma 5.3 promises. The shortest is the inverse of the worst possible curvature.
         """
-        shortest = 4 * self._paper_length(state.weights)
+        shortest = 4 * self.paper_length(state.weights)
         downhill = state.weights @ state.gradient - state.gradient
 
         def halve(carry: tuple[DescentState, Array]) -> tuple[DescentState, Array]:
             length = jnp.maximum(carry[0].length / 2, shortest)
-            trial = self._state(problem, self._project(state.weights + length * downhill), length)
+            trial = self._state(problem, self.project(state.weights + length * downhill), length)
             move = trial.weights - state.weights
             # By convexity this bounds the loss's rise over its tangent, without a cancellation.
             bend = (trial.gradient - state.gradient) @ move
@@ -148,17 +148,17 @@ class Descent(Solver[DescentState]):
 
     def _state(self, problem: Problem, weights: Array, length: Array) -> DescentState:
         gradient = problem.gradient(problem.predict(weights))
-        direction = simplex.project_direction(-gradient, weights <= self._slack(weights))
+        direction = simplex.project_direction(-gradient, weights <= self.slack(weights))
         return DescentState(weights, gradient, jnp.array(False), direction, length)
 
-    def _project(self, weights: Array) -> Array:
+    def project(self, weights: Array) -> Array:
         """Onto the weights that Lemma 5.1 allows."""
-        return simplex.project(weights, floor=0.75 * self._slack(weights))
+        return simplex.project(weights, floor=0.75 * self.slack(weights))
 
-    def _slack(self, weights: Array) -> Array:
+    def slack(self, weights: Array) -> Array:
         return self._epsilon(weights) / (8 * len(weights))
 
-    def _paper_length(self, weights: Array) -> Array:
+    def paper_length(self, weights: Array) -> Array:
         return self._epsilon(weights) ** 2 / (64.0 * len(weights) * self.num_labels**2)
 
     def _epsilon(self, like: Array) -> Array:

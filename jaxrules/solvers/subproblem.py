@@ -98,7 +98,7 @@ def _widths(rules: int, predictions: int) -> list[int]:
     # Some optimum uses no more rules than there are predictions, plus one (Caratheodory).
     widths = [min(rules, 2 * max(predictions + 1, 32))]
     # Each width is compiled apart, so only a costly model earns a narrower one.
-    while widths[0] // 4 >= _NARROWEST and widths[0] ** 2 * (predictions + 30 * widths[0]) > 4e8:
+    while widths[0] // 4 >= _NARROWEST and widths[0] ** 2 * (predictions + 30 * widths[0]) > 1.2e9:
         widths.insert(0, widths[0] // 4)
     return widths
 

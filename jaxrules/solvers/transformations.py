@@ -30,8 +30,8 @@ def descent_update(epsilon: ArrayLike, num_labels: int) -> optax.GradientTransfo
     solver = Descent(epsilon, num_labels)
 
     def move(gradient: Array, weights: Array) -> Array:
-        direction = simplex.project_direction(-gradient, weights <= solver._slack(weights))
-        return solver._paper_length(weights) * direction
+        direction = simplex.project_direction(-gradient, weights <= solver.slack(weights))
+        return solver.paper_length(weights) * direction
 
     return _along_last_axis(move)
 

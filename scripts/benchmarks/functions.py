@@ -88,5 +88,6 @@ def report(seed: int) -> str:
         columns.append(cells)
     header = ["function", "first", "m = 1,000", "ratio", "first", "m = 1,000,000", "ratio"]
     rows = [[name, *columns[0][name], *columns[1][name]] for name in columns[0]]
-    imports = f"import jaxrules: {importing('jaxrules'):.2f}; jax and optax alone: {importing('jax, optax'):.2f}."
+    whole, needed = importing("jaxrules"), importing("jax, optax")
+    imports = f"import jaxrules: {whole:.2f}; jax and optax alone: {needed:.2f}."
     return text.Report(text.Table(header, rows, [0]), imports)

@@ -33,7 +33,8 @@ def wide_table(seed: int) -> str:
     noise = np.random.default_rng(seed).uniform(0.001, 0.009, (100, 9900))
     table = np.hstack([np.eye(100), noise])
     first = seconds(lambda: jaxrules.fit_mixture(table))
-    return f"100 x 10,000: first call {first:.2f} s, warm {warm(lambda: jaxrules.fit_mixture(table)):.3g} s."
+    later = warm(lambda: jaxrules.fit_mixture(table))
+    return f"100 x 10,000: first call {first:.2f} s, warm {later:.3g} s."
 
 
 def report(seed: int) -> str:

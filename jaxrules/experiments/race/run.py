@@ -173,7 +173,7 @@ def _floor(problems: Problem, solver: Solver, least_loss: np.ndarray) -> np.ndar
     if not isinstance(solver, Descent):
         return np.zeros_like(least_loss)
     size = problems.num_rules
-    lowest = solver._project(jax.nn.one_hot(0, size)).min()
+    lowest = solver.project(jax.nn.one_hot(0, size)).min()
     lowest *= 1 - solver.epsilon / 2 if solver.round_off else 1
     # Such weights are the mixtures of the rules, each with that much of every rule mixed in.
     table = (1 - size * lowest) * problems.outputs + lowest * problems.outputs.sum(

@@ -141,17 +141,22 @@ def _possible(name: str, log_scales: np.ndarray, shares: np.ndarray) -> np.ndarr
 
 
 def _allocate(rows: int, *row_shape: int) -> np.ndarray:
-    """A padded table on a 64-byte boundary: JAX on a CPU adopts it, where copying is far slower."""
     large = rows * math.prod(row_shape) > _LARGE
     if large:
         gc.collect(0)  # JAX lets go of the last fit's table only at a collection.
-    shape = (arrays.bucket(rows, per_doubling=32 if large else 2), *row_shape)
-    buffer = np.empty(math.prod(shape) + 8)
-    start = -buffer.ctypes.data % 64 // 8
-    table = buffer[start : start + math.prod(shape)].reshape(shape)
+    table = _aligned((arrays.bucket(rows, per_doubling=32 if large else 2), *row_shape), float)
     table[rows:] = 0.5
     return table
 
 
 def _pad(values: np.ndarray, table: np.ndarray) -> np.ndarray:
-    return np.concatenate([values, np.zeros(len(table) - len(values), values.dtype)])
+    padded = _aligned((len(table),), values.dtype)
+    padded[: len(values)], padded[len(values) :] = values, 0
+    return padded
+
+
+def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Memory on a 64-byte boundary: JAX on a CPU adopts it, where copying is far slower."""
+    buffer = np.empty(math.prod(shape) + 64, dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[start : start + math.prod(shape)].reshape(shape)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrules import checks, text
+from jaxrules import checks, machine, text
 from jaxrules.learners import outputs
 from jaxrules.learners.base import Fit
 from jaxrules.learners.labels import Headers
@@ -83,9 +83,10 @@ class MixtureFit(Fit):
         num_labels = probs.shape[2] if probs.ndim == 3 else 2
         if self.classes is not None and num_labels != len(self.classes):
             raise ValueError(f"x is for {num_labels} labels, but the fit has {len(self.classes)}.")
-        mixed = np.einsum("ms...,s->m...", probs, self.weights[used])
+        weights, table = self.weights[used], np.atleast_3d(probs)
+        mixed = np.concatenate(machine.map_blocks(lambda rows: weights @ table[rows], table))
         if probs.ndim == 2:
-            mixed = outputs.per_label(np.minimum(mixed, 1)[:, None])[:, 0]
+            mixed = outputs.per_label(np.minimum(mixed, 1))[:, 0]
         return shift_probs(mixed, self.shift, num_labels) if self.shift else mixed
 
     def summary(self) -> text.Report:
