@@ -1,6 +1,10 @@
 """Learn stochastic rules p(y|x) under log loss and quadratic loss, with certified answers."""
 
+import importlib
+from types import ModuleType
+
 from jaxrules import bounds, simplex
+from jaxrules.archive import DamagedFileError
 from jaxrules.distances import (
     bayes_error,
     hellinger_distance,
@@ -23,10 +27,13 @@ from jaxrules.experiments import (
     run_trial,
     sweep,
 )
-from jaxrules.experiments.race import Comparison, Curve, compare
+from jaxrules.experiments.race import Band, Comparison, Curve, compare
+from jaxrules.experiments.tasks.acceptor import AcceptorTask
+from jaxrules.experiments.tasks.decision_list import DecisionListTask
 from jaxrules.experiments.tasks.finite import FiniteTask
 from jaxrules.experiments.tasks.reduction import ReductionTask
 from jaxrules.learners import ConvergenceWarning, MixtureFit, fit_mixture
+from jaxrules.learners.acceptor import DFA, AcceptorFit, fit_acceptor, read_abbadingo
 from jaxrules.learners.base import Fit
 from jaxrules.learners.decision_list import DecisionListFit, fit_decision_list
 from jaxrules.learners.finite import FiniteFit, fit_finite_class
@@ -39,8 +46,10 @@ from jaxrules.learners.training import RuleFit, Training, fit_rule, train
 from jaxrules.losses import log_loss, quadratic_loss, zero_one_loss
 from jaxrules.pytree import static
 from jaxrules.rules import Column, FunctionRule, Mixture, Rule, Shifted, Table
+from jaxrules.rules.acceptor import Acceptor
 from jaxrules.rules.bayes import BayesRule
 from jaxrules.rules.decision_list import DecisionList
+from jaxrules.saving import load, save
 from jaxrules.solvers import (
     EM,
     Descent,
@@ -68,7 +77,12 @@ from jaxrules.solvers.batch import solve_batch
 __version__ = "0.1.0"
 
 __all__ = [
+    "DFA",
     "EM",
+    "Acceptor",
+    "AcceptorFit",
+    "AcceptorTask",
+    "Band",
     "BayesRule",
     "Bootstrap",
     "Certificate",
@@ -76,8 +90,10 @@ __all__ = [
     "Comparison",
     "ConvergenceWarning",
     "Curve",
+    "DamagedFileError",
     "DecisionList",
     "DecisionListFit",
+    "DecisionListTask",
     "Descent",
     "ExponentiatedGradient",
     "FindNearest",
@@ -126,6 +142,7 @@ __all__ = [
     "compare",
     "descent_update",
     "exponentiated_gradient_update",
+    "fit_acceptor",
     "fit_decision_list",
     "fit_finite_class",
     "fit_mixture",
@@ -135,14 +152,17 @@ __all__ = [
     "influence",
     "kl_divergence",
     "learn_mixture",
+    "load",
     "log_loss",
     "make_task",
     "quadratic_distance",
     "quadratic_loss",
     "quadratic_to_kl",
+    "read_abbadingo",
     "read_store",
     "run_online",
     "run_trial",
+    "save",
     "simplex",
     "solve",
     "solve_batch",
@@ -153,3 +173,10 @@ __all__ = [
     "zero_one_error",
     "zero_one_loss",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Loads `plot` and `sklearn`, and the libraries behind them, when they are first used."""
+    if name in ("plot", "sklearn"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

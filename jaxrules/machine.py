@@ -40,6 +40,13 @@ def workers(devices: int = 1) -> int:
     return math.ceil(cores() / devices) if jax.default_backend() == "cpu" else 2
 
 
+def outermost_jit(function: Callable[..., T]) -> Callable[..., T]:
+    """`jax.jit` for a program that no other contains, so that it can choose its compiler."""
+    # On jax 0.10 the older CPU code generator takes half as long, for code a tenth slower.
+    options = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
+    return jax.jit(function, compiler_options=options)
+
+
 def in_parallel(
     work: Callable[..., T], jobs: Iterable[tuple[Any, ...]], workers: int
 ) -> Generator[T, None, None]:

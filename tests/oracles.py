@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.special import softmax
 
-from scripts import workloads
+from scripts import baselines, workloads
 
 A = np.array([[0.8, 0.2]] * 6 + [[0.2, 0.8]] * 4)
 A_WEIGHTS = [2 / 3, 1 / 3]
@@ -28,7 +28,7 @@ def log_gap(table, weights, shares=None):
 
 
 def least_log_loss(table):
-    weights = workloads.slsqp(table)
+    weights = baselines.slsqp(table)
     return log_loss(table, weights / weights.sum())
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrules import checks
+from jaxrules import checks, machine
 from jaxrules.learners import outputs
 from jaxrules.learners.mixture import copies, inputs
 from jaxrules.learners.mixture.inputs import Inputs
@@ -77,8 +77,6 @@ def fit_mixture(
 
     with jax.enable_x64(True):
         packed = _solve_and_diagnose(data.padded, unscaled, method, init, max_steps)
-    if isinstance(packed, jax.core.Tracer):  # Under jit, even constants are traced.
-        checks.untraced(packed, "fit_mixture", "solve")
     *vectors, scalars = np.split(np.array(packed), len(names) * np.arange(1, 4))
     weights, own_losses, gradient = vectors
     least_loss, gap, steps, status, shift, average_loss = scalars.tolist()
@@ -157,7 +155,7 @@ def _unscaled(data: Inputs, solver: Descent) -> Problem:
     return data.problem.replace(outputs=table)
 
 
-@jax.jit
+@machine.outermost_jit
 def _solve_and_diagnose(
     problem: Problem, unscaled: Problem | None, solver: Solver, init: Any, max_steps: Any
 ) -> Array:
