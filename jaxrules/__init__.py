@@ -13,42 +13,42 @@ from jaxrules.distances import (
     variation_distance,
     zero_one_error,
 )
-from jaxrules.experiments import (
-    MixtureTask,
-    Options,
-    Outcome,
-    Plan,
-    SampledTask,
-    Task,
-    Trial,
-    Trials,
-    make_task,
-    read_store,
-    run_trial,
-    sweep,
-)
 from jaxrules.experiments.race import Band, Comparison, Curve, compare
+from jaxrules.experiments.sweeps import Trials, read_store, sweep
+from jaxrules.experiments.task import Options, Outcome, Plan, Task
 from jaxrules.experiments.tasks.acceptor import AcceptorTask
 from jaxrules.experiments.tasks.decision_list import DecisionListTask
 from jaxrules.experiments.tasks.finite import FiniteTask
+from jaxrules.experiments.tasks.generators import make_task
+from jaxrules.experiments.tasks.mixture import MixtureTask
 from jaxrules.experiments.tasks.reduction import ReductionTask
-from jaxrules.learners import ConvergenceWarning, MixtureFit, fit_mixture
+from jaxrules.experiments.tasks.sampled import SampledTask
+from jaxrules.experiments.trial import Trial, run_trial
 from jaxrules.learners.acceptor import DFA, AcceptorFit, fit_acceptor, read_abbadingo
 from jaxrules.learners.base import Fit
 from jaxrules.learners.decision_list import DecisionListFit, fit_decision_list
 from jaxrules.learners.finite import FiniteFit, fit_finite_class
 from jaxrules.learners.holdout import Certificate, PairedCertificate, certify, certify_difference
+from jaxrules.learners.mixture import MixtureFit, fit_mixture
 from jaxrules.learners.online import OnlineFit, fit_online
 from jaxrules.learners.oracle import PacFit, learn_mixture
 from jaxrules.learners.reduction import ReductionFit, quadratic_to_kl
 from jaxrules.learners.sensitivity import Bootstrap, Influence, bootstrap, influence
 from jaxrules.learners.training import RuleFit, Training, fit_rule, train
+from jaxrules.learners.warnings import ConvergenceWarning
 from jaxrules.losses import log_loss, quadratic_loss, zero_one_loss
 from jaxrules.pytree import static
-from jaxrules.rules import Column, FunctionRule, Mixture, Rule, Shifted, Table
-from jaxrules.rules.acceptor import Acceptor
-from jaxrules.rules.bayes import BayesRule
-from jaxrules.rules.decision_list import DecisionList
+from jaxrules.rules import (
+    Acceptor,
+    BayesRule,
+    Column,
+    DecisionList,
+    FunctionRule,
+    Mixture,
+    Rule,
+    Shifted,
+    Table,
+)
 from jaxrules.saving import load, save
 from jaxrules.solvers import (
     EM,
@@ -71,8 +71,8 @@ from jaxrules.solvers import (
     exponentiated_gradient_update,
     run_online,
     solve,
+    solve_batch,
 )
-from jaxrules.solvers.batch import solve_batch
 
 __version__ = "0.1.0"
 

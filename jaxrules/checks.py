@@ -45,9 +45,7 @@ def extra(module: str, name: str) -> Any:
 
 
 def untraced(arguments: Any, entry_point: str, core: str) -> None:
-    probe = jax.lax.stop_gradient(0.0)  # Under jit, even constants are traced.
-    leaves = [probe, *jax.tree.leaves(arguments, _is_data)]
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments, _is_data)):
         raise ValueError(
             f"{entry_point} checks values, so it cannot run under jit, vmap or grad. "
             f"Use jaxrules.{core} there."

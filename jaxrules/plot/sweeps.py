@@ -8,7 +8,7 @@ from matplotlib import colors, patches, ticker
 from matplotlib.axes import Axes
 
 from jaxrules import checks
-from jaxrules.experiments import Trials
+from jaxrules.experiments.sweeps import Trials
 from jaxrules.plot import style
 
 _EPSILON, _DELTA, _SIZE = "promised excess ε", "promised failure rate δ", "examples"

@@ -1,10 +1,23 @@
 """Stochastic rules: conditional distributions p(y|x), as pytrees."""
 
+from jaxrules.rules.acceptor import Acceptor
 from jaxrules.rules.base import Rule
+from jaxrules.rules.bayes import BayesRule
 from jaxrules.rules.column import Column
+from jaxrules.rules.decision_list import DecisionList
 from jaxrules.rules.function import FunctionRule
 from jaxrules.rules.mixture import Mixture
 from jaxrules.rules.shifted import Shifted
 from jaxrules.rules.table import Table
 
-__all__ = ["Column", "FunctionRule", "Mixture", "Rule", "Shifted", "Table"]
+__all__ = [
+    "Acceptor",
+    "BayesRule",
+    "Column",
+    "DecisionList",
+    "FunctionRule",
+    "Mixture",
+    "Rule",
+    "Shifted",
+    "Table",
+]

@@ -10,13 +10,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jaxrules import rules
-from jaxrules.experiments import Trials
 from jaxrules.experiments.race import Comparison, Curve
-from jaxrules.learners import MixtureFit
+from jaxrules.experiments.sweeps import Trials
 from jaxrules.learners.acceptor.result import DFA, AcceptorFit, Attempt
 from jaxrules.learners.decision_list import DecisionListFit, columns, terms
 from jaxrules.learners.finite import FiniteFit
 from jaxrules.learners.holdout import Certificate, PairedCertificate
+from jaxrules.learners.mixture import MixtureFit
 from jaxrules.learners.online import OnlineFit
 from jaxrules.learners.oracle import PacFit
 from jaxrules.learners.reduction import ReductionFit

@@ -11,7 +11,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxrules import checks
-from jaxrules.learners import fit_mixture, outputs
+from jaxrules.learners import outputs
+from jaxrules.learners.mixture import fit_mixture
 from jaxrules.losses import LOSSES
 from jaxrules.rules.shifted import shift_probs
 from jaxrules.sklearn import folds, members

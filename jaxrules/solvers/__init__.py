@@ -1,6 +1,7 @@
 """Optimisation of mixture weights on the simplex."""
 
 from jaxrules.solvers.base import Solver, State
+from jaxrules.solvers.batch import solve_batch
 from jaxrules.solvers.descent import Descent
 from jaxrules.solvers.em import EM
 from jaxrules.solvers.exponentiated import ExponentiatedGradient
@@ -36,4 +37,5 @@ __all__ = [
     "exponentiated_gradient_update",
     "run_online",
     "solve",
+    "solve_batch",
 ]

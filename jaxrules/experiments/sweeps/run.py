@@ -15,8 +15,8 @@ from jaxrules.experiments.sweeps.results import Results, columns
 from jaxrules.experiments.sweeps.store import Store
 from jaxrules.experiments.sweeps.trials import Trials
 from jaxrules.experiments.task import Options, Outcome, Task
-from jaxrules.learners import ConvergenceWarning
 from jaxrules.learners.pac import SolverChoice
+from jaxrules.learners.warnings import ConvergenceWarning
 from jaxrules.solvers import Status
 
 

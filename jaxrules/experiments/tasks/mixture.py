@@ -10,7 +10,8 @@ from jax import Array
 from jaxrules import arrays, bounds, checks
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
 from jaxrules.experiments.trial import run_trial
-from jaxrules.learners import fit_mixture, outputs, pac
+from jaxrules.learners import outputs, pac
+from jaxrules.learners.mixture import fit_mixture
 from jaxrules.losses import LOSSES
 from jaxrules.pytree import static
 from jaxrules.solvers import Descent, LogProblem, Problem, QuadraticProblem, Solver

@@ -63,7 +63,10 @@ def fit_mixture(
     >>> print(fit.weights.round(6), fit.gap < 1e-8)
     [0.666667 0.333333] True
     """
-    checks.untraced((probs, labels, sample_weight, init, solver, tol), "fit_mixture", "solve")
+    probe = jax.lax.stop_gradient(0.0)  # Under jit, even constants are traced.
+    checks.untraced(
+        (probs, labels, sample_weight, init, solver, tol, probe), "fit_mixture", "solve"
+    )
     data = inputs.read(probs, labels, loss, log, classes, sample_weight)
     names = _read_names(names, data)
     method = _choose_solver(solver, tol, data.classes)
