@@ -74,7 +74,7 @@ from jaxrules.solvers import (
     solve_batch,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DFA",

@@ -7,6 +7,8 @@ from jax.typing import ArrayLike
 
 from jaxrules.arrays import as_float
 
+__all__ = ["project", "project_direction", "round_to_grid", "round_to_powers"]
+
 
 def project(values: ArrayLike, floor: ArrayLike = 0.0) -> Array:
     """The nearest point, along the last axis, that sums to 1 and has no entry below `floor`.

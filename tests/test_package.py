@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
+from scripts import reference
+
 ROOT = pathlib.Path(__file__).parents[1]
-PAGES = [
-    page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if ">>>" in page.read_text()
-]
+ALL_PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [page for page in ALL_PAGES if ">>>" in page.read_text("utf-8")]
 
 
 def test_importing_and_fitting_change_no_setting_and_load_no_extra():
@@ -26,6 +27,20 @@ assert not {"matplotlib", "sklearn", "pandas"} & sys.modules.keys()
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_examples_in_the_docs_run(page):
-    text = re.sub(r"(?m)^```.*$", "", page.read_text())
+    text = re.sub(r"(?m)^```.*$", "", page.read_text("utf-8"))
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0
+
+
+def test_the_api_reference_is_current():
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "Run scripts/reference.py."
+
+
+@pytest.mark.parametrize("page", sorted(ALL_PAGES), ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import sys
 import types
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,13 +15,13 @@ _PLAIN = str | bytes | int | float | complex | np.generic | None
 
 def fingerprint(value: Any) -> str:
     digest = hashlib.sha256()
-    for part in _parts(value, ()):
+    for part in _parts(value, {}):
         data = part.encode() if isinstance(part, str) else part
         digest.update(len(data).to_bytes(8, "little") + data)
     return digest.hexdigest()[:32]
 
 
-def _parts(value: Any, ancestors: tuple[int, ...]) -> Iterator[str | bytes]:
+def _parts(value: Any, seen: dict[int, Any]) -> Iterator[str | bytes]:
     if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
         value = jax.random.key_data(value)
     if isinstance(value, float):
@@ -29,11 +30,15 @@ def _parts(value: Any, ancestors: tuple[int, ...]) -> Iterator[str | bytes]:
         yield repr(value.item() if isinstance(value, np.generic) else value)
     elif isinstance(value, np.ndarray | jax.Array) and value.dtype.kind in "biuf":
         yield from (str(value.shape), np.asarray(value, "<f8").tobytes())
-    elif id(value) not in ancestors:
-        children = _children(value)
+    else:
+        children = [] if id(value) in seen else _children(value)
         yield f"{getattr(value, '__qualname__', type(value).__qualname__)}/{len(children)}"
-        for child in children:
-            yield from _parts(child, (*ancestors, id(value)))
+        if children:
+            seen[id(value)] = value
+            for child in children:
+                yield from _parts(child, seen)
+            if not callable(value):  # Code counts once. Data counts wherever it is, shared or not.
+                del seen[id(value)]
 
 
 def _children(value: Any) -> list[Any]:
@@ -56,8 +61,10 @@ def _children(value: Any) -> list[Any]:
         case types.ModuleType():
             return [value.__name__]
         case type():
-            methods = [vars(base).values() for base in value.__mro__ if not _is_library(base)]
-            return [item for items in methods for item in items if _is_written_method(item)]
+            members = [vars(base).items() for base in value.__mro__ if not _is_library(base)]
+            return [item for items in members for item in items if _is_written(item[0])]
+        case property():
+            return [value.fget]
         case types.FunctionType():
             enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
             if _is_library(value):  # Its name suffices, and outlasts an upgrade.
@@ -74,10 +81,13 @@ def _names(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*inner)
 
 
-def _is_written_method(item: Any) -> bool:
-    return isinstance(item, types.FunctionType) and not item.__name__.startswith("__")
+def _is_written(member: str) -> bool:
+    return member == "__call__" or not member.startswith(("__", "_abc_"))
 
 
 def _is_library(value: Any) -> bool:
     package = (value.__module__ or "").partition(".")[0]
-    return package in ("builtins", "jax", "jaxrules", "numpy", "optax", "scipy", "sklearn")
+    if package == "jaxrules" or package in sys.stdlib_module_names:
+        return True
+    path = getattr(sys.modules.get(package), "__file__", None) or ""
+    return "site-packages" in path or "dist-packages" in path
