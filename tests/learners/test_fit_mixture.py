@@ -146,6 +146,24 @@ def test_tol_overrides_that_of_a_built_solver():
     assert fit_mixture(A, solver=Newton(), tol=1).steps == 0
 
 
+def test_tables_of_similar_length_share_a_compilation_and_ignore_the_padding(compilations):
+    table = np.random.default_rng(0).random((190, 7))
+    for rows in range(130, 190, 7):
+        fit = fit_mixture(table[:rows])
+        assert oracles.log_gap(table[:rows], fit.weights) < 1e-9
+        assert_allclose(fit.own_losses, -np.log(table[:rows]).mean(0))
+    assert len(compilations) <= 1
+
+
+def test_a_fault_deep_in_a_long_table_is_named():
+    probs = np.full((300_000, 2, 2), 0.5)
+    probs[250_001, 1, 0] = np.nan
+    with pytest.raises(ValueError, match="row 250001, column 1, label 0"):
+        fit_mixture(probs, np.zeros(300_000, int))
+    with pytest.raises(ValueError, match="row 250001, column 1"):
+        fit_mixture(probs[..., 0])
+
+
 def test_fits_of_one_shape_compile_once_and_leave_nothing_behind(compilations):
     rng = np.random.default_rng(0)
     fit_mixture(rng.random((37, 3)))

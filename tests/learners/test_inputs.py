@@ -11,12 +11,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jaxrules import Descent, fit_mixture
-from scripts import workloads
+from scripts import baselines
 from tests import oracles
 from tests.oracles import A_WEIGHTS, A
 
 PROBS, LABELS = oracles.classifiers(np.random.default_rng(3), 40, 3)
-WEIGHTS = workloads.slsqp(oracles.seen(PROBS, LABELS))
+WEIGHTS = baselines.slsqp(oracles.seen(PROBS, LABELS))
 CLASSES = ["home", "draw", "away"]
 WORDS = np.array(CLASSES)[LABELS]
 FRAMES = {name: pd.DataFrame(PROBS[:, i], columns=CLASSES) for i, name in enumerate("abc")}

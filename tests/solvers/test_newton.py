@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxrules import LogProblem, Newton, Status, solve
-from scripts import workloads
+from jaxrules import LogProblem, Newton, QuadraticProblem, Status, solve
+from scripts import baselines, workloads
 from tests import oracles
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("x64")
 def test_matches_slsqp_with_exact_zeros(seed):
     table = oracles.seen(*oracles.classifiers(np.random.default_rng(seed), 60, 12))
     weights = np.asarray(solve(LogProblem(table)).weights)
-    reference = workloads.slsqp(table)
+    reference = baselines.slsqp(table)
     assert_allclose(weights, reference, atol=1e-5)
     assert (weights == 0).tolist() == (reference < 1e-9).tolist()
 
@@ -81,11 +81,31 @@ def test_far_more_rules_than_examples_need_no_square_matrix():
 
 
 def test_small_and_large_supports_among_many_rules_in_one_batch():
-    dense = np.eye(300) + 0.001 * np.random.default_rng(0).random((300, 300))
-    tables = np.stack([dense, workloads.stacking(300, 300), workloads.location_grid(300, 300)])
+    dense = np.eye(360) + 0.001 * np.random.default_rng(0).random((360, 360))
+    tables = np.stack([dense, workloads.stacking(360, 360), workloads.location_grid(360, 360)])
     batch = jax.device_get(jax.vmap(solve)(LogProblem(tables)))
     assert batch.weights[0].all()
     assert max(map(oracles.log_gap, tables, batch.weights)) < 1e-9
+
+
+def test_sorted_rows_and_a_few_that_matter_greatly_do_not_fool_the_sampled_hessian():
+    table = workloads.stacking(20_000, 4)
+    table = table[table[:, 0].argsort()]
+    table[:, 3] *= 1e-3
+    table[7_000:7_003] = [0, 0, 0, 1]
+    solution = solve(LogProblem(table, np.ones(20_000)), init=np.ones(4))
+    assert solution.steps < 30
+    assert oracles.log_gap(table, solution.weights) < 1e-9
+
+
+def test_a_loose_tolerance_never_sends_it_uphill_among_collinear_rules():
+    # The best single rule is within the tolerance, and yet worse than the uniform start.
+    positives = np.array([[0.2, 0.8, 0.502, 0.498], [0.2, 0.8, 0.498, 0.502]] * 2)
+    positives[:, :2] -= 0.001
+    problem = QuadraticProblem(oracles.binary(positives), [1, 1, 0, 0])
+    solution = solve(problem, Newton(5e-4))
+    assert solution.converged
+    assert solution.steps <= 2
 
 
 def test_float32_certifies_a_long_table():
