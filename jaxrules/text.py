@@ -1,21 +1,43 @@
 """Summaries that are plain text in a terminal and tidy tables in a notebook, and progress bars."""
 
 import abc
+import heapq
 import html
 from collections.abc import Iterable, Sequence
 from typing import Self
 
 from tqdm import tqdm
 
+_LONG, _SHOWN = 30, 20  # A table of over 30 rows is abridged to 20.
+
 
 class Table:
-    """Cells in columns: flush right, but for the columns listed in `left`."""
+    """Cells in columns: flush right, but for the columns listed in `left`.
+
+    Abridging keeps the rows of the highest `importance`, or without it those at both ends.
+    """
 
     def __init__(
-        self, header: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = ()
+        self,
+        header: Sequence[str],
+        rows: Iterable[Sequence[str]],
+        left: Sequence[int] = (),
+        importance: Iterable[float] = (),
     ) -> None:
         self.lines = [header, *rows]
         self.left = left
+        self.importance = list(importance)
+
+    def abridged(self) -> "Table":
+        """The table itself if it is short, or else some rows and a count of the others."""
+        header, *rows = self.lines
+        if len(rows) <= _LONG:
+            return self
+        others = [f"({len(rows) - _SHOWN:,} more)", *[""] * (len(header) - 1)]
+        if not self.importance:
+            return Table(header, [*rows[: _SHOWN // 2], others, *rows[-_SHOWN // 2 :]], self.left)
+        kept = heapq.nlargest(_SHOWN, range(len(rows)), self.importance.__getitem__)
+        return Table(header, [*(rows[i] for i in sorted(kept)), others], self.left)
 
     def __str__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.lines, strict=True)]
@@ -48,6 +70,9 @@ class Report(str):
         report._blocks = blocks
         return report
 
+    def abridged(self) -> "Report":
+        return Report(*(b.abridged() if isinstance(b, Table) else b for b in self._blocks))
+
     def __repr__(self) -> str:
         return str(self)
 
@@ -61,14 +86,17 @@ class Report(str):
 
 
 class Summarised(abc.ABC):
-    """A result that a notebook shows as its summary."""
+    """A result that a notebook or a prompt shows as its summary, with long tables abridged."""
 
     @abc.abstractmethod
     def summary(self) -> Report:
         """The result in a few lines."""
 
+    def __repr__(self) -> str:
+        return str(self.summary().abridged())
+
     def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        return self.summary().abridged()._repr_html_()
 
 
 def progress(total: int | None, unit: str) -> tqdm:

@@ -4,12 +4,14 @@ from typing import Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from jaxrules.pytree import Pytree
+from jaxrules import text
+from jaxrules.pytree import Result, holds_numbers
 
 
-class History(Pytree):
+class History(Result):
     """Every step of a run that fits, or else roughly log-spaced steps, from the first to the last.
 
     Each field has one entry per slot, in order of step. Unused slots come last and hold NaN.
@@ -52,3 +54,15 @@ class History(Pytree):
         last = self.step.max().astype(float)
         spaced = (last * jnp.log1p(last) / len(self.step)).astype(int)
         return jnp.where(self.valid.all(), jnp.maximum(spaced, 1), 1)
+
+    def _table(self) -> text.Table:
+        """One run has a row per recorded step."""
+        columns = self.valid, self.step, self.loss, self.gap, self.slope
+        if not all(holds_numbers(column) and column.ndim == 1 for column in columns):
+            return super()._table()
+        rows = (
+            [f"{step:,}", f"{loss:.6f}", f"{gap:.1e}", f"{slope:.1e}"]
+            for valid, step, loss, gap, slope in zip(*map(np.asarray, columns), strict=False)
+            if valid
+        )
+        return text.Table(["step", "loss", "gap", "slope"], rows)

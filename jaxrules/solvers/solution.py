@@ -1,10 +1,12 @@
 """What `solve` returns."""
 
 import enum
+from typing import TYPE_CHECKING
 
+import numpy as np
 from jax import Array
 
-from jaxrules.pytree import Pytree
+from jaxrules.pytree import Result, holds_numbers
 from jaxrules.solvers.history import History
 
 
@@ -35,7 +37,30 @@ _MESSAGES = {
 }
 
 
-class Solution(Pytree):
+class Verdict(Result):
+    """A result with a `status` field, which it shows by name."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def status(self) -> Array: ...
+
+    @property
+    def converged(self) -> Array:
+        """Whether the stop test fired."""
+        return self.status == Status.CONVERGED.value
+
+    def _shown(self) -> dict[str, str]:
+        shown = super()._shown()
+        if holds_numbers(self.status) and np.isin(self.status, list(Status)).all():
+            found = zip(*np.unique(np.asarray(self.status), return_counts=True), strict=True)
+            form = "{count:,} {name}" if self.status.ndim else "{name}"
+            parts = (form.format(count=count, name=Status(value).name) for value, count in found)
+            shown["status"] = " + ".join(parts)
+        return shown
+
+
+class Solution(Verdict):
     """Mixture weights with a verdict. Under `vmap` each field gains a leading axis.
 
     Attributes:
@@ -56,8 +81,3 @@ class Solution(Pytree):
     status: Array
     shift: Array
     history: History | None
-
-    @property
-    def converged(self) -> Array:
-        """Whether the solver's own stop test fired."""
-        return self.status == Status.CONVERGED.value

@@ -9,7 +9,7 @@ from jaxrules import bounds, checks, text
 from jaxrules.solvers import History, Status
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Trials(text.Summarised):
     """A grid of trials, in NumPy arrays.
 
@@ -139,9 +139,6 @@ class Trials(text.Summarised):
             variables[f"history_{name}"] = [*axes, "slot", "rule"][: x.ndim], x
         notes = {"loss": self.loss_name, "guaranteed": int(self.guaranteed)}
         return checks.extra("xarray", "tables").Dataset(variables, axes, notes)
-
-    def __repr__(self) -> str:
-        return str(self.summary())
 
     def _complexities(self) -> list[str | text.Table]:
         if self.sample_sizes is None:

@@ -120,7 +120,7 @@ class MixtureFit(Fit):
             f"{self.own_losses[best] - self.loss:.6f}",
             f"Gain over the plain average: {self.average_loss - self.loss:.6f}",
         ]
-        table = text.Table(header, map(row, range(len(self.weights))), left=(0, 4))
+        table = text.Table(header, map(row, range(len(self.weights))), (0, 4), self.weights)
         return text.Report("\n".join(verdict), table, "\n".join(gains))
 
     def __repr__(self) -> str:

@@ -14,10 +14,10 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays, checks, losses
 from jaxrules.learners.training import variables
-from jaxrules.pytree import Pytree
 from jaxrules.rules import Rule
 from jaxrules.solvers import Status
 from jaxrules.solvers.constraints import CONSTRAINTS, Constraint
+from jaxrules.solvers.solution import Verdict
 
 DEFAULT_OPTIMIZER = optax.adam(0.05)
 DEFAULT_TOL = 1e-5
@@ -25,7 +25,7 @@ DEFAULT_STEPS = 20_000
 _MOST_STEPS = 10**8  # The record of losses has a place for each.
 
 
-class Training(Pytree):
+class Training(Verdict):
     """A trained rule with a verdict. Under `vmap` each field gains a leading axis.
 
     Attributes:
@@ -45,11 +45,6 @@ class Training(Pytree):
     steps: Array
     status: Array
     losses: Array
-
-    @property
-    def converged(self) -> Array:
-        """Whether the residual came within the tolerance."""
-        return self.status == Status.CONVERGED.value
 
 
 class _Settings(NamedTuple):
