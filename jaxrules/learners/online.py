@@ -9,9 +9,9 @@ import numpy as np
 from jaxrules import checks, text
 from jaxrules.learners.base import Fit
 from jaxrules.learners.mixture import MixtureFit, fit_mixture, inputs
-from jaxrules.losses import squared_errors
 from jaxrules.rules import Rule
-from jaxrules.solvers import LogProblem, Problem, online
+from jaxrules.solvers import online
+from jaxrules.solvers.base import positive
 
 _LEARNERS = {
     "newton": online.OnlineNewton(),
@@ -44,6 +44,10 @@ class OnlineFit(Fit):
         return self.best.classes
 
     @property
+    def names(self) -> tuple[Any, ...]:
+        return self.best.names
+
+    @property
     def rule(self) -> Rule:
         """The mixture with `weights`, as a traceable rule."""
         return dataclasses.replace(self.best, weights=self.weights).rule
@@ -54,7 +58,7 @@ class OnlineFit(Fit):
 
     def summary(self) -> text.Report:
         """The regret beside its bound, and the weights beside the best fixed ones."""
-        rows = zip(self.best.names, self.weights, self.best.weights, strict=True)
+        rows = zip(self.names, self.weights, self.best.weights, strict=True)
         return text.Report(
             f"Online mixture over {len(self.losses):,} examples: {self.best.loss_name} loss "
             f"{self.losses.mean():.6f}, against {self.best.loss:.6f} for the best fixed mixture.\n"
@@ -63,6 +67,7 @@ class OnlineFit(Fit):
                 ["rule", "next weight", "best fixed"],
                 ([str(name), f"{weight:.6f}", f"{best:.6f}"] for name, weight, best in rows),
                 left=[0],
+                importance=np.maximum(self.weights, self.best.weights),
             ),
         )
 
@@ -103,6 +108,9 @@ def fit_online(
     if not isinstance(learner, online.OnlineLearner):
         checks.choice("learner", learner, _LEARNERS)
         learner = _LEARNERS[learner]
+    for path, value in jax.tree.leaves_with_path(learner):
+        name = f"learner{jax.tree_util.keystr(path)}"
+        positive(name, checks.number(name, value))
     if not 0 <= (smoothing := checks.number("smoothing", smoothing)) < 1:
         raise ValueError(f"smoothing must lie in [0, 1); got {smoothing!r}.")
     best = fit_mixture(probs, labels, loss=loss, log=log, classes=classes, names=names)
@@ -111,18 +119,10 @@ def fit_online(
     with jax.enable_x64(True):
         problem = jax.device_put(data.problem.replace(sample_weight=None))
         run = jax.device_get(online.run_online(problem, learner, smoothing=smoothing))
-        regret = np.cumsum(run.losses - _losses(problem, best.weights))
+        regret = np.cumsum(run.losses - np.asarray(online.example_losses(problem, best.weights)))
     if (rows := np.flatnonzero(np.isnan(run.bound))).size:
         raise ValueError(
             f"The learner had ruled out every rule that allows row {rows[0]}. Raise smoothing."
         )
     losses = run.losses if data.log_scales is None else run.losses - data.log_scales
     return OnlineFit(run.next_weights, run.weights, losses, regret, run.bound, best)
-
-
-def _losses(problem: Problem, weights: np.ndarray) -> np.ndarray:
-    """Each example's loss under a fixed mixture."""
-    predictions = problem.predict(jax.numpy.asarray(weights))
-    if isinstance(problem, LogProblem):
-        return -np.log(predictions)
-    return np.asarray(squared_errors(predictions, problem.labels))  # type: ignore[attr-defined]

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrules.pytree import Pytree
+from jaxrules.pytree import Pytree, Result
 from jaxrules.solvers import active_set
 from jaxrules.solvers.base import positive, uniform
 from jaxrules.solvers.problems import LogProblem, Problem
@@ -16,7 +16,7 @@ from jaxrules.solvers.problems import LogProblem, Problem
 SMOOTHING = 0.01
 
 
-class OnlineRun(Pytree):
+class OnlineRun(Result):
     """What a learner did on m examples, in their order. Under `vmap` each field gains an axis.
 
     Attributes:
@@ -82,7 +82,7 @@ class OnlineExponentiatedGradient(OnlineLearner):
     def _rate(self, num_rules: int, squares: Array) -> Array:
         if self.learning_rate is None:
             return 2 * jnp.sqrt(math.log(max(num_rules, 2)) / (1 + squares))
-        return jnp.asarray(self.learning_rate).astype(squares.dtype)
+        return _setting(self.learning_rate, squares)
 
 
 class OnlineNewton(OnlineLearner):
@@ -102,7 +102,7 @@ class OnlineNewton(OnlineLearner):
         self._set(ridge=positive("ridge", self.ridge))
 
     def init(self, weights: Array) -> _Belief:
-        ridge = jnp.asarray(self.ridge).astype(weights.dtype)
+        ridge = _setting(self.ridge, weights)
         metric = ridge * jnp.eye(len(weights), dtype=weights.dtype)
         return _Belief(weights, ridge * (1 - 1 / len(weights)) / 2, metric)
 
@@ -156,9 +156,8 @@ def _run_online(problem: Problem, learner: OnlineLearner, smoothing: Array) -> O
 
     def one_example(belief: _Belief, inputs: tuple[Problem, Array]) -> tuple[_Belief, Any]:
         row, share = inputs
-        example = jax.tree.map(lambda leaf: leaf[None], row.replace(sample_weight=None))
         weights = smooth(belief.weights, share)
-        loss, gradient = jax.value_and_grad(example.loss)(weights)
+        loss, gradient = jax.value_and_grad(_loss_of_row)(weights, row)
         gradient = (1 - share) * (gradient - belief.weights @ gradient)
         if is_log:  # Up to any Z >= 0, ln(1 + z) <= z - z^2 / (2 + 4 Z / 3).
             curvature = 1 / (1 - 2 * gradient.min() / 3)
@@ -170,7 +169,25 @@ def _run_online(problem: Problem, learner: OnlineLearner, smoothing: Array) -> O
     belief, (weights, losses, bound) = jax.lax.scan(
         one_example, learner.init(equal), (problem, shares[:-1])
     )
-    costs = -jnp.log1p(-shares[:-1]) if is_log else 2 * shares[:-1]
-    bound = jnp.where(jnp.isfinite(losses.cumsum()), bound + costs.cumsum(), jnp.nan)
+    # Smoothing any fixed mixture costs at most this, if the loss of equal weights is finite.
+    of_equal = example_losses(problem, equal)
+    costs = -jnp.log1p(-shares[:-1]) if is_log else shares[:-1] * of_equal
+    bound = jnp.where(jnp.isfinite((losses + of_equal).cumsum()), bound + costs.cumsum(), jnp.nan)
     next_weights = jnp.where(jnp.isnan(bound[-1]), jnp.nan, smooth(belief.weights, shares[-1]))
     return OnlineRun(weights, losses, bound, next_weights)
+
+
+@jax.jit
+def example_losses(problem: Problem, weights: Array) -> Array:
+    """(m,), each example's loss under one mixture."""
+    return jax.vmap(_loss_of_row, (None, 0))(weights, problem)
+
+
+def _loss_of_row(weights: Array, row: Problem) -> Array:
+    return jax.tree.map(lambda leaf: leaf[None], row.replace(sample_weight=None)).loss(weights)
+
+
+def _setting(value: Any, like: Array) -> Array:
+    """A learner's setting; NaN unless it is positive, as its bound assumes."""
+    value = jnp.asarray(value).astype(like.dtype)
+    return jnp.where(value > 0, value, jnp.nan)

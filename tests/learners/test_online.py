@@ -93,6 +93,13 @@ def test_the_core_runs_under_vmap_in_float32_and_spoils_only_the_bad_lane():
     assert np.isnan(batch.next_weights[1]).all()
 
 
+def test_a_rate_that_voids_the_bound_gives_nan():
+    def final_bound(rate):
+        return run_online(LogProblem(A), OnlineExponentiatedGradient(rate)).bound[-1]
+
+    assert np.isnan(jax.vmap(final_bound)(np.array([1.0, 0, -1]))).tolist() == [False, True, True]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -100,6 +107,7 @@ def test_the_core_runs_under_vmap_in_float32_and_spoils_only_the_bad_lane():
         (lambda: fit_online(A, smoothing=1), "smoothing must lie"),
         (lambda: fit_online(A, learner="hedge"), "learner must be"),
         (lambda: fit_online([[0.5, np.nan]]), "row 0, column 1"),
+        (lambda: fit_online(A, learner=OnlineNewton(np.array(-1))), "learner.ridge must be"),
         (lambda: OnlineNewton(0), "ridge must be positive"),
         (lambda: run_online(QuadraticProblem([[[1, 0]]], [0], [1])), "no sample_weight"),
     ],
