@@ -125,6 +125,20 @@ def test_a_users_rule_needs_only_project_to_mix_distributions_with_free_leaves()
     assert np.diff(fit.rule.tilt) == pytest.approx(np.log(27), abs=1e-3)
 
 
+def test_a_leaf_in_a_ball_is_not_taken_for_a_distribution():
+    class Lasso(jaxrules.Rule):
+        logits: Any
+
+        def probs(self, x):
+            return jnp.tile(jax.nn.softmax(self.logits), (len(x), 1))
+
+        def project(self):
+            return self.replace(logits=self.logits / jnp.maximum(jnp.abs(self.logits).sum(), 1))
+
+    training = train(Lasso(np.zeros(2)), [0] * 3, [0, 0, 1], optax.sgd(1.0), max_steps=50)
+    assert_allclose(training.rule.logits, np.log(2) * np.array([0.5, -0.5]), atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("constraint", "sample_weight", "rate"),
     [("project", None, 0.01), ("softmax", np.where(RARE[1], 33.0, 1), 0.25)],

@@ -1,5 +1,6 @@
 """The leaves of a rule that training changes, and which of them are distributions."""
 
+import functools
 from typing import Any
 
 import jax
@@ -63,19 +64,23 @@ def project(rule: Rule, variables: Any) -> Any:
 def distributions(rule: Rule) -> Mask:
     """Which leaves hold distributions: those that `project` makes sum to 1 along the last axis.
 
-    Asking `project` spares every rule class a second declaration of its constraints.
+    Asking `project` spares every rule class a second declaration of its constraints. It is asked
+    from above and from below, since a ball or a box can also bring large entries to a sum of 1.
     """
 
-    def twos(leaf: Any) -> Any:
+    def filled(value: float, leaf: Any) -> Any:
         shape, dtype = jnp.shape(leaf), jnp.result_type(leaf)
-        return np.full(shape, 2, dtype) if isinstance(dtype, np.dtype) else jnp.zeros(shape, dtype)
+        if not isinstance(dtype, np.dtype):
+            return jnp.zeros(shape, dtype)
+        return np.full(shape, value if is_float(leaf) else 2, dtype)
 
-    def sums_to_one(leaf: Any) -> bool:
-        has_choices = jnp.ndim(leaf) > 0 and leaf.shape[-1] > 1
-        return has_choices and is_float(leaf) and np.allclose(np.asarray(leaf).sum(-1), 1, 1e-3)
+    def sum_to_one(*leaves: Any) -> bool:
+        has_choices = jnp.ndim(leaves[0]) > 0 and leaves[0].shape[-1] > 1
+        return has_choices and is_float(leaves[0]) and np.allclose(np.sum(leaves, -1), 1, 1e-3)
 
     with jax.ensure_compile_time_eval():
-        return tuple(map(sums_to_one, jax.tree.leaves(_projected(jax.tree.map(twos, rule)))))
+        probes = (jax.tree.map(functools.partial(filled, value), rule) for value in (2, 1e-4))
+        return tuple(map(sum_to_one, *(jax.tree.leaves(_projected(probe)) for probe in probes)))
 
 
 def is_float(leaf: Any) -> bool:
