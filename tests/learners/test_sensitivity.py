@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -63,6 +65,17 @@ def test_counts_are_resampled_as_the_examples_that_they_stand_for():
     assert draw(0)[:, 0].std() == pytest.approx(np.sqrt(0.21e-6), rel=0.1)
     assert_array_equal(draw(0), draw(0))
     assert (draw(0) != draw(1)).any()
+
+
+def test_intervals_that_would_mislead_say_so():
+    with pytest.warns(UserWarning, match="sample_size=1000,"):
+        found = bootstrap(np.eye(2), sample_weight=[300, 700], resamples=38)
+    assert "needs at least 39" in found.summary()
+    assert "needs" not in dataclasses.replace(found, level=0.9).summary()
+
+
+def test_an_unknown_influence_is_not_reported_as_none():
+    assert "unknown" in dataclasses.replace(influence(A), values=np.nan * A).summary()
 
 
 @pytest.mark.parametrize(

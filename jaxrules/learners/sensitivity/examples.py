@@ -48,6 +48,8 @@ class Influence(text.Summarised):
             ]
 
         rows = [j for j in np.argsort(-sizes, stable=True)[:_SHOWN_EXAMPLES] if sizes[j] > 0]
+        if np.isnan(sizes).all():
+            return text.Report("The weights were not located, so the influence is unknown.")
         if not rows:
             return text.Report(f"None of the {len(sizes):,} examples has a measurable influence.")
         return text.Report(

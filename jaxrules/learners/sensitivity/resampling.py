@@ -1,7 +1,6 @@
 """`bootstrap`: intervals for the mixture weights."""
 
 import dataclasses
-import functools
 import math
 import warnings
 from typing import Any
@@ -40,12 +39,17 @@ class Bootstrap(text.Summarised):
         """Each weight with its interval, and the share of the resamples that use its rule."""
         columns = self._columns()
         rows = zip(self.fit.names, *columns.values(), strict=True)
+        title = f"{100 * self.level:g}% intervals from {len(self.samples):,} resamples."
+        # Even the whole range of n resamples holds a further one with chance (n - 1) / (n + 1).
+        if len(self.samples) < (needed := round(2 / (1 - self.level)) - 1):
+            title += f" They are too narrow: that level needs at least {needed:,}."
         return text.Report(
-            f"{100 * self.level:g}% intervals from {len(self.samples):,} resamples.",
+            title,
             text.Table(
                 ["rule", *columns],
                 ([str(name), *(f"{value:.4f}" for value in values)] for name, *values in rows),
                 left=[0],
+                importance=self.upper,
             ),
         )
 
@@ -89,6 +93,7 @@ def bootstrap(
 
     Warns:
       ConvergenceWarning: if some fits did not converge.
+      UserWarning: if the sample weights look like counts, and `sample_size` is not given.
 
     >>> intervals = bootstrap([[0.8, 0.2], [0.2, 0.8]], sample_weight=[6, 4], sample_size=10_000)
     >>> print(intervals.lower.round(2), intervals.upper.round(2))
@@ -100,6 +105,8 @@ def bootstrap(
     size = None if sample_size is None else float(checks.count("sample_size", sample_size))
     options = {"loss": loss, "log": log, "classes": classes, "sample_weight": sample_weight}
     fit = fit_mixture(probs, labels, names=names, **options)
+    if sample_weight is not None and size is None:
+        _warn_of_counts(checks.floats("sample_weight", sample_weight))
     problem = inputs.read(probs, labels, **options).problem
     if not (counted := problem.sample_weight > 0).all():
         problem = jax.tree.map(lambda leaf: leaf[counted], problem)
@@ -111,33 +118,42 @@ def bootstrap(
 
     everywhere = np.ones(len(problem.outputs), bool)
     samples = np.stack([copies.share_equally(row, problem.outputs, everywhere) for row in samples])
-    lower, upper = np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    # With this method the interval holds a further resample with chance `level`, on average.
+    lower, upper = np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], 0, method="weibull")
     return Bootstrap(lower, upper, level, samples, gaps, fit)
+
+
+def _warn_of_counts(weights: np.ndarray) -> None:
+    if weights.max() > 1 and (weights % 1 == 0).all():
+        warnings.warn(
+            f"sample_weight holds whole numbers. If they count repeats, pass sample_size="
+            f"{weights.sum():.0f}, or the intervals are too wide. If not, scale them to sum to 1.",
+            stacklevel=3,
+        )
 
 
 def _fit_resamples(
     problem: Problem, init: np.ndarray, size: float | None, seed: int, resamples: int
 ) -> tuple[np.ndarray, ...]:
-    """The weights, gaps and verdicts. Each core takes a stretch of batches that fit its cache."""
+    """The weights, gaps and verdicts. Unlike `solve_batch`, all lanes share one table."""
     workers = machine.workers()
     lanes = min(machine.lanes(problem.outputs.size), math.ceil(resamples / workers))
-    batches = math.ceil(resamples / (workers * lanes))
-    numbers = np.arange(workers * batches * lanes).reshape(workers, batches * lanes)
+    with jax.enable_x64(True):
+        problem = jax.device_put(problem)
 
-    def work(worker: int) -> tuple[int, Any]:
+    def work(start: int) -> tuple[int, Any]:
         with jax.enable_x64(True):
-            return worker, jax.device_get(
-                _fit_some(problem, init, size, seed, numbers[worker], lanes)
-            )
+            numbers = np.arange(start, start + lanes)
+            return start, jax.device_get(_fit_some(problem, init, size, seed, numbers))
 
-    parts = dict(machine.in_parallel(work, zip(range(workers)), workers))
-    in_order = (parts[worker] for worker in range(workers))
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:resamples], *in_order)
+    starts = range(0, resamples, lanes)
+    parts = dict(machine.in_parallel(work, zip(starts), workers))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:resamples], *map(parts.get, starts))
 
 
-@functools.partial(jax.jit, static_argnames="lanes")
+@jax.jit
 def _fit_some(
-    problem: Problem, init: Array, size: Array | None, seed: Array, numbers: Array, lanes: int
+    problem: Problem, init: Array, size: Array | None, seed: Array, numbers: Array
 ) -> tuple[Array, Array, Array]:
     """A resample is the same table with other sample weights, so nothing is copied."""
     shares, rows = problem.sample_weight, len(problem.outputs)
@@ -152,4 +168,4 @@ def _fit_some(
         solution = solve(problem.replace(sample_weight=counts), init=init)
         return solution.weights, solution.gap, solution.converged
 
-    return jax.lax.map(fit, numbers, batch_size=lanes if lanes > 1 else None)
+    return jax.lax.map(fit, numbers, batch_size=len(numbers) if len(numbers) > 1 else None)
