@@ -111,7 +111,7 @@ def test_text_as_programs_write_it(tmp_path, text, options, names, name, pack):
         (b"1,1\n", "--weight-column n", "no column named 'n'"),
         (b"1,1\n", "--rules 3", "--rules does not apply"),
         (b"1,1\n", "--loss quadratic", "only log loss"),
-        (b"1,1\n", "--solvers descent", "needs --labels"),
+        (b"1,1\n", "--solvers descent --labels 1", "at least 2"),
         (b"1,1\n", "--epsilon 0.1", "only to descent"),
         (b"1,1\n", "--solvers simplex", "descent-adaptive"),
     ],

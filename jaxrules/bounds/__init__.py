@@ -10,7 +10,12 @@ from jaxrules.bounds.decision_lists import (
     decision_list_epsilon,
     decision_list_sample_size,
 )
-from jaxrules.bounds.descent import descent_epsilon, descent_excess_bound, descent_step_bound
+from jaxrules.bounds.descent import (
+    descent_epsilon,
+    descent_excess_bound,
+    descent_progress_bound,
+    descent_step_bound,
+)
 from jaxrules.bounds.finite import (
     erm_epsilon,
     erm_sample_size,
@@ -59,6 +64,7 @@ __all__ = [
     "decision_list_sample_size",
     "descent_epsilon",
     "descent_excess_bound",
+    "descent_progress_bound",
     "descent_step_bound",
     "entropy",
     "erm_epsilon",

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxrules import checks
 from jaxrules.bounds import exact
-from jaxrules.bounds.arguments import plain, read
+from jaxrules.bounds.arguments import non_negative, plain, read
 
 
 def descent_step_bound(epsilon: ArrayLike, rules: int, labels: int) -> Any:
@@ -47,5 +47,24 @@ def descent_excess_bound(epsilon: ArrayLike, round_off: bool = True) -> Any:
     return plain(epsilon - sum(np.log1p(-epsilon / divisor) for divisor in divisors))
 
 
+def descent_progress_bound(steps: ArrayLike, epsilon: ArrayLike, rules: int, labels: int) -> Any:
+    """Lemma 5.3: the most that Descent's loss exceeds the best unshifted mixture's after `steps`.
+
+    What exceeds the cost of the slack and the shift, G, starts below ln(4K / epsilon) and falls by
+    c G^2 a step, with c = 7 epsilon^2 / (1024 s K^2). The loss is that of the shifted iterate.
+
+    >>> descent_progress_bound([0, 495000], 0.2, rules=3, labels=2).round(3).tolist()
+    [3.765, 0.163]
+    """
+    steps, epsilon = read({"steps": non_negative}, steps=steps, epsilon=epsilon)
+    gain = 7 * epsilon**2 / (1024 * _size(rules, labels))
+    lasting = descent_excess_bound(epsilon, round_off=False) - epsilon
+    return plain(lasting + 1 / (gain * steps + 1 / np.log(4 * labels / epsilon)))
+
+
 def _steps_at_one(rules: int, labels: int) -> int:
-    return 330 * checks.count("rules", rules) * checks.count("labels", labels, least=2) ** 2
+    return 330 * _size(rules, labels)
+
+
+def _size(rules: int, labels: int) -> int:
+    return checks.count("rules", rules) * checks.count("labels", labels, least=2) ** 2

@@ -6,37 +6,35 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrules import Descent, checks, compare
-from jaxrules.cli import tables, tasks
-from jaxrules.cli.sweep import new_file
+from jaxrules import compare
+from jaxrules.cli import output, tables, tasks
 from jaxrules.experiments.race import entries
 from jaxrules.learners.mixture import inputs
 from jaxrules.losses import LOSSES
 from jaxrules.solvers import Problem
-from jaxrules.solvers.names import SOLVER_NAMES
+from jaxrules.solvers.names import DESCENT_STEPS
 
-_DESCENT_STEPS = {"descent": "paper", "descent-adaptive": "adaptive"}
-_SOLVERS = sorted({*SOLVER_NAMES, *entries._OPTAX})
 _TASK_ONLY = ("task", "points", "rules", "task_seed")
 _TEXT_ONLY = ("header", "decimal", "weight_column")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--solvers", nargs="+", choices=_SOLVERS, metavar="NAME", help="any of %(choices)s")
+    add("--solvers", nargs="+", choices=entries.NAMES, metavar="NAME", help="any of %(choices)s")
     add("--tol", type=float, default=1e-6, metavar="GAP", help="the gap to reach (default: 1e-6)")
     add("--loss", choices=LOSSES, default="log", help="default: log")
     add("--max-steps", type=int, metavar="N", help="default: 10000, or for Descent its own cap")
     add("--learning-rates", type=float, nargs="+", metavar="R", help="those to try for optax")
-    add("--epsilon", type=float, metavar="E", help="Descent's own (default: 0.1)")
-    add("--csv", type=new_file, metavar="FILE", help="write a row per solver to this new file")
+    about = f"Descent's own (default: {entries.DESCENT_EPSILON})"
+    add("--epsilon", type=float, metavar="E", help=about)
+    output.add_arguments(parser, "solver")
     tasks.add_arguments(parser)
     parser.set_defaults(task=None)  # To tell whether it was given.
 
     group = parser.add_argument_group(
         "your own table, in place of a task",
         "A row per example and a column per rule, in an .npy file (three axes make a batch) or in "
-        "text with commas, semicolons, tabs or spaces. Descent also needs --labels.",
+        "text with commas, semicolons, tabs or spaces. Descent also reads --labels.",
     )
     add = group.add_mutually_exclusive_group().add_argument
     add("--likelihoods", metavar="FILE", help="each rule's probability of the seen label")
@@ -49,8 +47,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> str:
-    if options.csv:
-        checks.extra("pandas", "tables")  # Before the work, not after it.
     from_task = options.likelihoods is None and options.log_likelihoods is None
     problem, num_labels, about = (_read_task if from_task else _read_table)(options)
     report = compare(
@@ -60,8 +56,7 @@ def run(options: argparse.Namespace) -> str:
         max_steps=options.max_steps,
         learning_rates=options.learning_rates,
     )
-    if options.csv:
-        report.to_dataframe().to_csv(options.csv, index=False, mode="x")
+    output.write(report, options)
     return f"{about}\n{report.summary()}\n"
 
 
@@ -111,16 +106,10 @@ def _read_table(options: argparse.Namespace) -> tuple[Any, int | None, str]:
 
 
 def _solvers(options: argparse.Namespace, num_labels: int | None) -> dict[str, Any] | None:
-    solvers = {name: name for name in options.solvers or ()}
-    descents = solvers.keys() & _DESCENT_STEPS
-    if not descents:
-        _refuse(options, ("epsilon",), "applies only to descent and descent-adaptive")
-    for name in descents:
-        if num_labels is None:
-            raise ValueError(f"{name} needs --labels, the number of labels.")
-        epsilon = 0.1 if options.epsilon is None else options.epsilon
-        solvers[name] = Descent(epsilon, num_labels, step=_DESCENT_STEPS[name])
-    return solvers or None
+    names = options.solvers or ()
+    if not DESCENT_STEPS.keys() & names:
+        _refuse(options, ("epsilon",), f"applies only to {' and '.join(DESCENT_STEPS)}")
+    return {name: entries.by_name(name, options.epsilon, num_labels) for name in names} or None
 
 
 def _refuse(options: argparse.Namespace, names: tuple[str, ...], reason: str) -> None:

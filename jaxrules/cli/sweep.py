@@ -1,12 +1,11 @@
 """Test the PAC promise on a grid of trials."""
 
 import argparse
-import pathlib
 
 import jax
 
-from jaxrules import checks, sweep
-from jaxrules.cli import tasks
+from jaxrules import sweep
+from jaxrules.cli import output, tasks
 from jaxrules.losses import LOSSES
 
 _PASSED_ON = ("loss", "solver", "sample_sizes", "max_steps", "store", "chunk_size", "workers")
@@ -22,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--solver", metavar="NAME", help="such as newton (the default) or descent-adaptive")
     add("--max-steps", type=int, metavar="N", help="for each trial")
     add("--store", metavar="DIRECTORY", help="keep finished trials here, and resume from them")
-    add("--csv", type=new_file, metavar="FILE", help="write a row per trial to this new file")
+    output.add_arguments(parser, "trial")
     add("--chunk-size", type=int, metavar="N", help="trials that a thread runs at once")
     add("--workers", type=int, metavar="N", help="threads (default: one for each core)")
     tasks.add_arguments(parser)
@@ -36,23 +35,13 @@ def seeds(text: str) -> int | range:
     return range(*map(int, text.split(":"))) if ":" in text else int(text)
 
 
-def new_file(text: str) -> pathlib.Path:
-    path = pathlib.Path(text)
-    if path.exists() or not path.parent.is_dir():
-        raise argparse.ArgumentTypeError(f"{path} must be a new file in an existing directory")
-    return path
-
-
 def run(options: argparse.Namespace) -> str:
-    if options.csv:
-        checks.extra("pandas", "tables")  # Before the work, not after it.
     _join_hosts(options.coordinator, options.hosts, options.host_id)
     settings = {name: getattr(options, name) for name in _PASSED_ON}
     trials = sweep(tasks.read(options), options.epsilons, options.deltas, options.seeds, **settings)
     if jax.process_index() > 0:
         return ""
-    if options.csv:
-        trials.to_dataframe().to_csv(options.csv, index=False, mode="x")
+    output.write(trials, options)
     return f"{trials.summary()}\n"
 
 

@@ -1,6 +1,5 @@
 """How quickly solvers converge."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -64,7 +63,7 @@ def convergence(
 
 def _band(name: Any, run: Any, against: str, measure: str, least_loss: float | None) -> Band:
     if isinstance(run, Curve):
-        band = dataclasses.replace(run, gap=getattr(run, measure)).band(against)
+        band = run.band(against, measure)
         # Once most runs of a batch have ended, the median only repeats itself.
         ends = getattr(run, "step" if against == "steps" else against)[..., -1]
         length = np.searchsorted(band.x, np.quantile(ends, 0.5, method="higher")) + 1
@@ -97,13 +96,9 @@ def _draw(ax: Axes, name: Any, run: Any, band: Band, look: dict[str, Any]) -> No
 
 
 def _draw_bound(ax: Axes, solver: Descent, num_rules: int) -> None:
-    """Lemma 5.3: what exceeds the cost of the slack and the shift, G, falls by c G^2 a step."""
     epsilon, num_labels = float(solver.epsilon), solver.num_labels
     cap = float(bounds.descent_step_bound(epsilon, num_rules, num_labels))
     steps = np.append(0, np.geomspace(1, cap, 100))
-    gain = 7 * epsilon**2 / (1024 * num_rules * num_labels**2)
-    largest_loss = np.log(num_labels / float(solver.shift))  # type: ignore[arg-type]
-    lasting = bounds.descent_excess_bound(epsilon, round_off=False) - epsilon
-    excess = lasting + 1 / (gain * steps + 1 / largest_loss)
+    excess = bounds.descent_progress_bound(steps, epsilon, num_rules, num_labels)
     ax.plot(steps, excess, color="black", linestyle="--", linewidth=1, label="bound of Lemma 5.3")
     ax.axvline(cap, color=style.GREY, linestyle="-.", linewidth=1, label="step cap of Lemma 5.4")

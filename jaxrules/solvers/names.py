@@ -19,8 +19,8 @@ _EXACT: dict[str, ExactSolver] = {
     "adam": Optax(optax.adam, learning_rate=0.01),
     "lbfgs": Optax(optax.lbfgs),
 }
-_DESCENT_STEPS = {"descent": "paper", "descent-adaptive": "adaptive"}
-SOLVER_NAMES = (*_EXACT, *_DESCENT_STEPS)
+DESCENT_STEPS = {"descent": "paper", "descent-adaptive": "adaptive"}
+SOLVER_NAMES = (*_EXACT, *DESCENT_STEPS)
 
 
 def named_solver(name: str, tol: float | None, num_labels: int | None) -> Solver:
@@ -35,4 +35,4 @@ def named_solver(name: str, tol: float | None, num_labels: int | None) -> Solver
         )
     # Without round-off, Descent's excess is below epsilon / 0.7.
     epsilon = 0.7 * float(checks.fractions("tol", tol, allow_one=True))
-    return Descent(epsilon, num_labels, step=_DESCENT_STEPS[name], round_off=False)
+    return Descent(epsilon, num_labels, step=DESCENT_STEPS[name], round_off=False)

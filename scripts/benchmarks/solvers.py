@@ -1,13 +1,11 @@
 """Races the solvers against optax, and times a gradient through `solve` beside the solve."""
 
 import functools
-import statistics
-from collections.abc import Callable
 
 import jax
 import numpy as np
 import optax
-from timing import seconds
+from timing import warm
 from workloads import WORKLOADS, location_grid, stacking
 
 import jaxrules
@@ -21,7 +19,6 @@ RACES = {
 }
 GRADIENTS = [*((name, "log") for name in WORKLOADS), ("mid", "quadratic"), ("wide", "quadratic")]
 PROBLEMS = 5
-REPEATS = 5
 SOLVERS = {
     "Newton": "newton",
     "EM": "em",
@@ -42,12 +39,6 @@ def race(name: str, seed: int) -> str:
     return f"{name}: {generate.__name__}, {m:,} x {s}. {comparison.summary()}"
 
 
-def median_seconds(*calls: Callable[[], object]) -> list[float]:
-    """The warm time of each call. They take turns, so that a drift in speed meets all alike."""
-    rounds = [[seconds(call) for call in calls] for _ in range(1 + REPEATS)]
-    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
-
-
 def gradient_cost(name: str, loss: str, seed: int) -> list[str]:
     """Each gradient is that of the largest weight, and its time includes its own solve."""
     generate, m, s = WORKLOADS[name]
@@ -66,11 +57,12 @@ def gradient_cost(name: str, loss: str, seed: int) -> list[str]:
     gradient = jax.jit(jax.grad(largest_weight, 1))
     with jax.enable_x64(True):
         problem = jax.device_put(problem)
-        solve, *gradients = median_seconds(
+        calls = (
             functools.partial(jax.jit(jaxrules.solve), problem),
             functools.partial(gradient, problem, {"sample_weight": problem.sample_weight}),
             functools.partial(gradient, problem, {"outputs": problem.outputs}),
         )
+        solve, *gradients = (warm(call, budget=0.5) for call in calls)
     return [name, loss, f"{solve:.3g}", *(f"{spent / solve:.2f}" for spent in gradients)]
 
 

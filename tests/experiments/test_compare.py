@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxrules import (
     EM,
+    Curve,
     Descent,
     LogProblem,
     Newton,
@@ -78,7 +79,28 @@ def test_descent_is_judged_on_the_unshifted_rules_above_its_floor():
     assert curve.gap.min() >= curve.floor - 1e-12
     assert (np.diff(curve.passes) >= 1).all()
     assert "0/1" in report.summary()
-    assert f"its own stop test fired; floor {best_allowed:.1e}" in report.summary()
+    assert f"lower epsilon); floor {best_allowed:.1e}" in report.summary()
+
+
+def test_descent_races_by_name():
+    problem = LogProblem([[0.9, 0.7, 0.1]])
+    solvers = {"named": "descent-adaptive", "built": Descent(0.1, 2, step="adaptive")}
+    named, built = compare(problem, solvers).runs
+    assert_array_equal(named.weights, built.weights)
+    assert named.compile_seconds == built.compile_seconds  # One program serves both.
+
+
+@pytest.mark.parametrize("points", [4, 300])
+def test_the_median_ends_with_the_median_run_and_no_run_ends_before_it_starts(points):
+    costs = np.outer([10, 15, 40], np.arange(1, points + 1))
+    gaps = np.tile(np.geomspace(1, 1e-6, points), (3, 1))
+    curve = Curve("a", costs, costs, costs, gaps, gaps / 2, *[np.ones(3, int)] * 4, 0.0, None)
+    band = curve.band("passes")
+    assert band.x[band.median <= 1e-6][0] == 15 * points
+    assert (band.x[0], band.lower[0], len(band.x) < 210) == (10, 1, True)
+    assert_array_equal(curve.band("passes", "excess").median, band.median / 2)
+    assert repr(curve) == f"Curve(name='a', reached=3/3, steps={15 * points}, gap=1.0e-06)"
+    assert curve.summary().splitlines()[3].split() == ["15", "15", "15,000", "1.0e+00", "5.0e-01"]
 
 
 def test_a_batch_gives_medians_and_bands():
@@ -113,7 +135,7 @@ def test_a_batch_gives_medians_and_bands():
         ({"solvers": {}}, "solvers is empty"),
         ({"solvers": [Newton(), Newton()]}, "must be distinct"),
         ({"solvers": {"n": Newton}}, r"solvers\['n'\] must be"),
-        ({"solvers": ["simplex"]}, "is not one of"),
+        ({"solvers": ["simplex"]}, "must be one of .*'descent'"),
         ({"solvers": ["find-nearest"]}, "quadratic loss only"),
         ({"learning_rates": [0.1, 0]}, "learning_rates must be positive"),
         ({"tol": -1}, "tol must be"),

@@ -1,6 +1,8 @@
 """What `compare` returns."""
 
 import dataclasses
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,8 +11,9 @@ from jaxrules import checks, text
 from jaxrules.solvers import Status
 
 _COSTS = {"steps": "step", "passes": "passes", "seconds": "seconds"}
+_BAND_POINTS = 200
 _ENDINGS = {
-    Status.CONVERGED: "its own stop test fired",
+    Status.CONVERGED: "its own stop test fired (for Descent, lower epsilon)",
     Status.MAX_STEPS: "out of steps",
     Status.STALLED: "stalled",
     Status.INVALID: "diverged",
@@ -18,7 +21,7 @@ _ENDINGS = {
 
 
 class Band(NamedTuple):
-    """The quartiles of the gap over a batch, at each cost in `x`."""
+    """The quartiles of the gap or the excess over a batch, at each cost in `x`."""
 
     x: np.ndarray
     lower: np.ndarray
@@ -27,7 +30,7 @@ class Band(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Curve:
+class Curve(text.Summarised):
     """One solver's run, at n roughly log-spaced steps from the first to the last.
 
     For a batch every array gains a leading axis, and a run that has ended repeats its last entry.
@@ -64,18 +67,36 @@ class Curve:
         arrays = {name: value for name, value in vars(self).items() if np.ndim(value)}
         return dataclasses.replace(self, **{name: value[index] for name, value in arrays.items()})
 
-    def band(self, against: str = "steps") -> Band:
-        """The gap's quartiles over the problems, against "steps", "passes" or "seconds"."""
+    def band(self, against: str = "steps", measure: str = "gap") -> Band:
+        """The quartiles of the "gap" or the "excess", against "steps", "passes" or "seconds"."""
         checks.choice("against", against, _COSTS)
-        costs, gaps = np.atleast_2d(getattr(self, _COSTS[against]), self.gap)
-        x = np.unique(costs.max(0))
-        # Each run counts with the last gap that it had noted by that cost.
-        runs = zip(costs, gaps, strict=True)
-        held = [gap[np.searchsorted(cost, x, side="right") - 1] for cost, gap in runs]
+        checks.choice("measure", measure, ("gap", "excess"))
+        costs, errors = np.atleast_2d(getattr(self, _COSTS[against]), getattr(self, measure))
+        # However the costs are thinned, they keep those at which each quarter of the runs ends.
+        x, ends = np.unique(costs), np.quantile(costs[:, -1], [0.25, 0.5, 0.75, 1], method="higher")
+        x = np.union1d(x[:: math.ceil(len(x) / _BAND_POINTS)], ends)
+        # Each run counts with the last error that it had noted by that cost, or else its first.
+        runs = zip(costs, errors, strict=True)
+        held = [error[np.searchsorted(cost[1:], x, side="right")] for cost, error in runs]
         return Band(x, *_quartiles(np.array(held)))
 
+    def summary(self) -> text.Report:
+        """The costs and the errors at each recorded step. For a batch: their medians."""
+        columns = np.atleast_2d(self.step, self.passes, self.seconds, self.gap, self.excess)
+        rows = (
+            [_whole(step), _whole(passes), _milliseconds(seconds), f"{gap:.1e}", f"{excess:.1e}"]
+            for step, passes, seconds, gap, excess in np.median(columns, 1).T
+        )
+        medians = f": medians of {len(self.step)} problems" if self.step.ndim > 1 else ""
+        header = ["steps", "passes", "ms", "gap", "excess"]
+        return text.Report(f"{self.name}{medians}", text.Table(header, rows))
+
     def __repr__(self) -> str:
-        return f"Curve(name={self.name!r}, shape={self.gap.shape})"
+        last = {name: np.median(values) for name, values in _last(self).items()}
+        return (
+            f"Curve(name={self.name!r}, reached={np.sum(self.reached)}/{np.size(self.reached)}, "
+            f"steps={last['steps']:.0f}, gap={last['gap']:.1e})"
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -101,8 +122,8 @@ class Comparison(text.Summarised):
         """What each solver spent, and where it ended. For a batch: medians, then quartiles."""
         count = np.size(self.runs[0].reached)
 
-        def spent(values: np.ndarray, spec: str) -> str:
-            lower, median, upper = (format(value, spec) for value in _quartiles(values))
+        def spent(values: np.ndarray, show: Callable[[float], str]) -> str:
+            lower, median, upper = map(show, _quartiles(values))
             return median if lower == upper else f"{median} ({lower} to {upper})"
 
         def row(curve: Curve) -> list[str]:
@@ -111,10 +132,10 @@ class Comparison(text.Summarised):
                 curve.name,
                 "" if curve.learning_rate is None else f"{curve.learning_rate:.2g}",
                 f"{np.sum(curve.reached)}/{count}",
-                spent(last["steps"], ",.0f"),
-                f"{np.median(last['passes']):,.0f}",
-                spent(last["seconds"], ".2g"),
-                f"{curve.compile_seconds:.2f}",
+                spent(last["steps"], _whole),
+                _whole(np.median(last["passes"])),
+                spent(last["seconds"], _milliseconds),
+                _milliseconds(curve.compile_seconds),
                 f"{np.median(last['gap']):.1e}",
                 self._note(curve),
             ]
@@ -122,12 +143,9 @@ class Comparison(text.Summarised):
         rows = list(map(row, self.runs))
         note = "note" if any(cells[-1] for cells in rows) else ""
         batch = f" Medians of {count} problems; quartiles in brackets." if count > 1 else ""
-        return text.Report(
-            f"Race to a gap of {self.tol:g}.{batch}",
-            text.Table(
-                ["solver", "rate", "reached", *_COSTS, "compile", "gap", note], rows, (0, 8)
-            ),
-        )
+        header = ["solver", "rate", "reached", "steps", "passes", "ms", "compile ms", "gap", note]
+        title = f"Race to a gap of {self.tol:g}.{batch}"
+        return text.Report(title, text.Table(header, rows, left=(0, 8)))
 
     def to_dataframe(self) -> Any:
         """A pandas data frame with a row per solver. Needs the `tables` extra.
@@ -150,9 +168,6 @@ class Comparison(text.Summarised):
 
         return checks.extra("pandas", "tables").DataFrame(map(row, self.runs))
 
-    def __repr__(self) -> str:
-        return str(self.summary())
-
     def _note(self, curve: Curve) -> str:
         missed = np.unique(np.extract(~curve.reached, curve.status))
         notes = [_ENDINGS[Status(status)] for status in missed]
@@ -161,6 +176,15 @@ class Comparison(text.Summarised):
         if len(self.learning_rates) > 1 and curve.learning_rate in self.learning_rates[[0, -1]]:
             notes.append("rate at the grid's edge")
         return "; ".join(notes)
+
+
+def _whole(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def _milliseconds(seconds: float) -> str:
+    """To two digits, which is all that a clock repeats."""
+    return f"{float(f'{1000 * seconds:.2g}'):,.10g}"
 
 
 def _last(curve: Curve) -> dict[str, np.ndarray]:

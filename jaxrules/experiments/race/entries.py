@@ -9,11 +9,12 @@ import jax
 import numpy as np
 import optax
 
+from jaxrules import checks
 from jaxrules.learners import outputs
 from jaxrules.learners.mixture import inputs
 from jaxrules.solvers import Descent, LogProblem, Optax, Problem, QuadraticProblem, Solver
 from jaxrules.solvers.base import ExactSolver
-from jaxrules.solvers.names import SOLVER_NAMES, named_solver
+from jaxrules.solvers.names import DESCENT_STEPS, SOLVER_NAMES, named_solver
 
 _OPTAX = {
     "sgd": Optax(optax.sgd),
@@ -22,6 +23,8 @@ _OPTAX = {
     "lbfgs-softmax": Optax(optax.lbfgs, constraint="softmax"),
 }
 _DEFAULTS = ("exponentiated-gradient", "sgd", "adam", "lbfgs")
+NAMES = sorted({*SOLVER_NAMES, *_OPTAX})
+DESCENT_EPSILON = 0.1
 
 
 def read_problems(problem: Any) -> tuple[Problem, bool]:
@@ -64,6 +67,19 @@ def read_solvers(solvers: Any, problems: Problem, tol: float) -> dict[str, Solve
     return built
 
 
+def by_name(name: str, epsilon: float | None = None, num_labels: int | None = None) -> Solver:
+    """The solver that races under one of `NAMES`. The other arguments are Descent's."""
+    if name not in DESCENT_STEPS:
+        return _OPTAX.get(name) or named_solver(name, None, None)
+    # An epsilon as small as a race's tolerance would take for ever. Descent's guarantee holds with
+    # any number of labels, and two give the longest step.
+    return Descent(
+        DESCENT_EPSILON if epsilon is None else epsilon,
+        2 if num_labels is None else num_labels,
+        step=DESCENT_STEPS[name],
+    )
+
+
 def _unstack(batch: Problem) -> list[Problem]:
     """Labels and sample weights of one dimension are shared by the whole batch."""
 
@@ -102,13 +118,8 @@ def _build(place: str, entry: Any) -> Solver:
     if isinstance(entry, Solver):
         return entry
     if isinstance(entry, str):
-        names = [name for name in {*SOLVER_NAMES, *_OPTAX} if not name.startswith("descent")]
-        if entry not in names:
-            raise ValueError(
-                f"{place} is not one of {', '.join(sorted(names))}. "
-                "Pass any other solver built, as in Descent(0.05, num_labels=2)."
-            )
-        return _OPTAX.get(entry) or named_solver(entry, None, None)
+        checks.choice(place, entry, NAMES)
+        return by_name(entry)
     if inspect.isclass(entry) or not (
         callable(entry) or isinstance(entry, optax.GradientTransformation)
     ):

@@ -1,22 +1,17 @@
 """`compare`: a fair race between solvers."""
 
-import functools
-import time
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxrules import checks, text
-from jaxrules.experiments.race import entries, laps
+from jaxrules.experiments.race import clock, entries, laps
 from jaxrules.experiments.race.comparison import Comparison, Curve
 from jaxrules.solvers import Descent, LogProblem, Problem, Solution, Solver, Status, solve
 
 LEARNING_RATES = 10 ** np.linspace(-3, 2, 11)
 MAX_STEPS = 10_000
-_REPEATS = 5
-_SECONDS_FOR_REPEATS = 0.1
 
 
 def compare(
@@ -38,6 +33,7 @@ def compare(
       solvers: a dict from names, or a list. Each is a solver, a solver's name, or an optax
         optimizer. An optimizer's constructor, alone or in an `Optax`, has its learning rate tuned.
         By default: Newton, EM or FindNearest, the exponentiated gradient, SGD, Adam and L-BFGS.
+        By name, Descent has epsilon 0.1 and two labels.
       tol: the gap to reach. It replaces the solvers' own.
       max_steps: by default 10,000, or for Descent its own cap.
       learning_rates: those to try; by default two to each decade from 0.001 to 100.
@@ -113,20 +109,21 @@ def _race(
     length = np.searchsorted(stops, runs.step[best].max()) + 1
     lap = jax.tree.map(lambda leaf: np.array(leaf[best, :, :length]), runs)
     rate = float(rates[best]) if laps.lacks_rate(solver) else None
-    compile_seconds, seconds, status = _time(given, laps.with_rate(solver, rate), lap.step)
+    members = [_member(given, index) for index in range(len(least_loss))]
+    timing = clock.measure(members, laps.with_rate(solver, rate), lap.step)
     reached = lap.gap[:, -1] <= tol
     return Curve(
         name=name,
         step=lap.step,
         passes=lap.passes,
-        seconds=seconds,
+        seconds=timing.seconds,
         gap=lap.gap,
         excess=np.nan_to_num(lap.loss - least_loss[:, None], nan=np.inf, posinf=np.inf).clip(0),
         weights=lap.weights,
         reached=reached,
-        status=np.where(reached, Status.CONVERGED.value, status),
+        status=np.where(reached, Status.CONVERGED.value, timing.status),
         floor=_floor(judged, solver, least_loss),
-        compile_seconds=compile_seconds,
+        compile_seconds=timing.compile_seconds,
         learning_rate=rate,
     )
 
@@ -136,36 +133,6 @@ def _best_run(runs: laps.Lap, tol: float) -> int:
     gap = runs.gap[..., -1]
     passes = np.median(np.where(gap <= tol, runs.passes[..., -1], np.inf), 1)
     return int(np.lexsort((np.median(gap, 1), passes, (gap > tol).sum(1)))[0])
-
-
-def _time(problems: Problem, solver: Solver, steps: np.ndarray) -> tuple[float, Any, Any]:
-    """The seconds to compile `solve`, the seconds up to each of `steps`, and the statuses."""
-    solver, no_steps = jax.device_put((solver, np.int64(0)))
-    started = time.perf_counter()
-    # A new function, so that the compiler's time shows even if this program has run before.
-    lowered = jax.jit(functools.partial(solve)).lower(
-        _member(problems, 0), solver, max_steps=no_steps
-    )
-    compiled = lowered.compile()
-    compile_seconds = time.perf_counter() - started
-
-    seconds, statuses = [], []
-    for index, taken in enumerate(steps):
-        run = functools.partial(compiled, _member(problems, index), solver)
-        overhead, _ = _least_time(functools.partial(run, max_steps=no_steps))
-        total, solution = _least_time(functools.partial(run, max_steps=jax.device_put(taken[-1])))
-        seconds.append(np.interp(taken, [0, taken[-1]], [min(overhead, total), total]))
-        statuses.append(int(solution.status))
-    return compile_seconds, np.array(seconds), np.array(statuses)
-
-
-def _least_time(run: Callable[[], Solution]) -> tuple[float, Solution]:
-    times: list[float] = []
-    while len(times) < _REPEATS and sum(times) < _SECONDS_FOR_REPEATS:
-        started = time.perf_counter()
-        solution = jax.block_until_ready(run())
-        times.append(time.perf_counter() - started)
-    return min(times), solution
 
 
 def _floor(problems: Problem, solver: Solver, least_loss: np.ndarray) -> np.ndarray:

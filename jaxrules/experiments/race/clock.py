@@ -1,0 +1,58 @@
+"""Times a solver in `solve` itself, one problem at a time, with compilation apart."""
+
+import functools
+import time
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrules.solvers import Problem, Solver, solve
+
+# Short runs repeat for this long, since a busy spell can slow all the runs of some milliseconds.
+_SECONDS_FOR_REPEATS = 0.25
+
+
+class Timing(NamedTuple):
+    compile_seconds: float
+    seconds: np.ndarray  # (problems, checkpoints)
+    status: np.ndarray  # (problems,)
+
+
+def measure(problems: list[Problem], solver: Solver, steps: np.ndarray) -> Timing:
+    """The seconds up to each of a problem's `steps`: the least seen at both ends, interpolated."""
+    solver, no_steps, *caps = jax.device_put((solver, np.int64(0), *steps[:, -1]))
+    leaves, structure = jax.tree.flatten((problems[0], solver, no_steps))
+    compiled, compile_seconds = _compile(structure, tuple(map(_blank, leaves)))
+    jax.block_until_ready(compiled(problems[0], solver, no_steps))
+
+    def run(problem: Problem, cap: jax.Array) -> tuple[float, int]:
+        started = time.perf_counter()
+        solution = jax.block_until_ready(compiled(problem, solver, cap))
+        return time.perf_counter() - started, int(solution.status)
+
+    least = np.full((len(problems), 2), np.inf)
+    deadline = time.perf_counter() + _SECONDS_FOR_REPEATS
+    while np.isinf(least).any() or time.perf_counter() < deadline:
+        runs = [[run(p, no_steps), run(p, cap)] for p, cap in zip(problems, caps, strict=True)]
+        times, statuses = np.moveaxis(np.array(runs), -1, 0)
+        least = np.minimum(least, times)
+    start, end = least.min(1, keepdims=True), least[:, 1:]
+    seconds = start + (end - start) * steps / np.maximum(steps[:, -1:], 1)
+    return Timing(compile_seconds, seconds, statuses[:, 1].astype(int))
+
+
+def _blank(leaf: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(
+        leaf.shape, leaf.dtype, sharding=leaf.sharding, weak_type=leaf.weak_type
+    )
+
+
+@functools.lru_cache(64)
+def _compile(structure: Any, leaves: tuple[jax.ShapeDtypeStruct, ...]) -> tuple[Any, float]:
+    """`solve` for such arguments, and the seconds that it took to compile."""
+    started = time.perf_counter()
+    # A new function, so that the compiler's time shows even if the user has solved such a problem.
+    function = jax.jit(lambda problem, solver, cap: solve(problem, solver, max_steps=cap))
+    compiled = function.lower(*jax.tree.unflatten(structure, leaves)).compile()
+    return compiled, time.perf_counter() - started
