@@ -15,15 +15,16 @@ from jax import Array
 from jaxrules import arrays, losses
 from jaxrules.learners.acceptor import strings
 from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.selection import NEGLIGIBLE
 from jaxrules.rules.acceptor import Acceptor
-from jaxrules.solvers.constraints import Constraint
+from jaxrules.solvers.constraints import Constraint, line_search_steps
 
 DEFAULT_OPTIMIZER = optax.adam(0.2)
-BATCH_SIZE = 96
+BATCH_LETTERS, LEAST_BATCH, MOST_BATCH = 4096, 16, 96
+LINE_SEARCH_SCALE = 8  # A line search on a small batch leaps to fit that batch alone.
 STEPS_PER_CHECK = 25
 PATIENCE = 6  # Checks without progress.
 MAX_CHECKS = 80
-LEAST_PROGRESS = 2e-3
 LOG_OF_ZERO = -800.0  # Its exponential is exactly 0, and so is its gradient.
 
 
@@ -67,23 +68,25 @@ class Trainer:
             stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *starts)
             best = list(score(stacked))
             record, idle = min(entry.loss for entry in best), 0
-            path = self._path(stacked, _batches(training, self.rng))
+            path = self._path(stacked, training)
             for acceptors in itertools.islice(path, math.ceil(MAX_CHECKS * self.effort)):
                 pairs = zip(best, score(acceptors), strict=True)
                 best = [min(pair, key=lambda entry: entry.loss) for pair in pairs]
                 least = min(entry.loss for entry in best)
-                record, idle = (least, 0) if least < record - LEAST_PROGRESS else (record, idle + 1)
+                record, idle = (least, 0) if least < record - NEGLIGIBLE else (record, idle + 1)
                 self.tick()
-                if idle == PATIENCE:
+                if idle == PATIENCE or least < NEGLIGIBLE:
                     break
         return best
 
-    def _path(self, starts: Acceptor, batches: Iterator[Any]) -> Iterator[Acceptor]:
+    def _path(self, starts: Acceptor, training: Sample) -> Iterator[Acceptor]:
         """The mean over each stretch of steps, which is free of most of the batches' noise."""
         with np.errstate(divide="ignore"):
             logits = jax.tree.map(lambda probs: np.log(probs).clip(min=LOG_OF_ZERO), starts)
         zeros = jax.tree.map(np.zeros_like, starts)
         run = _Run(logits, _init(logits, self.optimizer), zeros)
+        searches = line_search_steps(run.state) is not None
+        batches = _batches(training, LINE_SEARCH_SCALE if searches else 1, self.rng)
         while True:
             run = run._replace(total=zeros)
             for batch in itertools.islice(batches, STEPS_PER_CHECK):
@@ -91,7 +94,7 @@ class Trainer:
             yield jax.tree.map(lambda total: np.asarray(total) / STEPS_PER_CHECK, run.total)
 
 
-def _batches(sample: Sample, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, ...]]:
+def _batches(sample: Sample, scale: int, rng: np.random.Generator) -> Iterator[Any]:
     """Endless weighted examples. Those of a batch come from one group of similar lengths."""
     groups = []
     for members, width in strings.by_length(sample.words):
@@ -103,11 +106,12 @@ def _batches(sample: Sample, rng: np.random.Generator) -> Iterator[tuple[np.ndar
     shares = np.array([weights.sum() for *_, weights in groups]) / sample.counts.sum()
     while True:
         x, rows, labels, weights = groups[rng.choice(len(groups), p=shares)]
-        if len(rows) <= BATCH_SIZE:
+        size = scale * min(max(BATCH_LETTERS // x.shape[1], LEAST_BATCH), MOST_BATCH)
+        if len(rows) <= size:
             yield x[rows], labels, weights
         else:
-            drawn = rng.choice(len(rows), BATCH_SIZE, p=weights / weights.sum())
-            yield x[rows[drawn]], labels[drawn], np.ones(BATCH_SIZE)
+            drawn = rng.choice(len(rows), size, p=weights / weights.sum())
+            yield x[rows[drawn]], labels[drawn], np.ones(size)
 
 
 _each_probs = jax.jit(jax.vmap(Acceptor.probs, (0, None)))

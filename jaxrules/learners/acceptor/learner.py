@@ -11,7 +11,7 @@ from jaxrules.learners.acceptor import codes, edits, starts, strings, tables
 from jaxrules.learners.acceptor.descent import Trainer
 from jaxrules.learners.acceptor.merging import Found, Merger
 from jaxrules.learners.acceptor.sample import Sample
-from jaxrules.learners.acceptor.selection import Candidate, Contest
+from jaxrules.learners.acceptor.selection import NEGLIGIBLE, Candidate, Contest
 from jaxrules.rules.acceptor import Acceptor
 
 MAX_STATES = 512
@@ -64,24 +64,27 @@ class Learner:
             self._descend()
             return self._choose()
 
-        seeds = merger.best_of(starts.counters(self.training, self.rng))
-        found = merger.search(seeds, FIRST_WORK * self.settings.effort, explore=True)
-        merged = self.contest.score("merging", self._acceptor(found, self.training))
-        is_exact = found.is_exact and not self.held_out.losses(merged.probs, "zero-one").any()
-        if method == "auto" and not is_exact and self.held_out is not self.training:
-            self.contest.candidates.append(merged)
+        work = FIRST_WORK * self.settings.effort
+        counter = merger.best_of(starts.counters(self.training, self.rng))
+        found = merger.search(counter, work, explore=True)
+        merged = self.contest.enter("merging", self._acceptor(found, self.training))
+        descends = method == "auto" and self.held_out is not self.training
+        if descends and not self._is_perfect(found, merged):
+            # What descent finds may be a DFA in disguise, which merging can then tidy.
             guess = merger.best_of(map(edits.nearest_table, self._descend()))
-            repaired = merger.search(guess, FIRST_WORK * self.settings.effort / 2, explore=False)
+            repaired = merger.search(guess, work / 2, explore=False)
             if repaired.length < found.length:
                 found = repaired
                 merged = self.contest.enter("merging", self._acceptor(found, self.training))
-            self._refine(merged.rule)
-        else:
-            self.contest.candidates.append(merged)
-        winner = self._choose()
-        if winner.loss < merged.loss / 2 and winner.method in ("gradient", "positions", "pooling"):
+            if not self._is_perfect(found, merged):
+                self._refine(merged.rule)
+        winner, is_perfect = self._choose(), self._is_perfect(found, merged)
+        if winner.loss < merged.loss / 2 and winner.method != "refining" and not is_perfect:
             return self._refit(winner, found, work=0)  # Merging is too far behind to catch up.
-        return self._refit(winner, found, LAST_WORK, explore=not is_exact)
+        return self._refit(merged if is_perfect else winner, found, LAST_WORK, not is_perfect)
+
+    def _is_perfect(self, found: Found, merged: Candidate) -> bool:
+        return found.is_exact and not self.held_out.losses(merged.probs, "zero-one").any()
 
     def _choose(self) -> Candidate:
         if self.contest.winner().method == "gradient" and not self.settings.accepting_set:
@@ -111,13 +114,17 @@ class Learner:
         sizes = np.resize(FIRST_SIZES, restarts).clip(min(self.sample.num_labels, size), size)
         trained = self._train("gradient", self._random_starts(sizes, self.training))
         latest = trained
-        while size < most and (self.settings.states or self.contest.winner().rule in latest):
+        while size < most and (self.settings.states or self._may_gain(latest)):
             size = most if self.settings.states else min(2 * size, most)
             sizes = np.full(self._lanes(size), size)
             latest = self._train("gradient", self._random_starts(sizes, self.training))
             trained = trained + latest
         self._track_positions()
         return trained
+
+    def _may_gain(self, latest: Sequence[Acceptor]) -> bool:
+        winner = self.contest.winner()
+        return winner.rule in latest and winner.loss > NEGLIGIBLE
 
     def _refine(self, dfa: Acceptor) -> None:
         if 1 < dfa.num_states <= self._most_trained():

@@ -10,7 +10,7 @@ from jaxrules.learners.acceptor.sample import Sample
 from jaxrules.learners.mixture import fit_mixture
 from jaxrules.rules.acceptor import Acceptor
 
-NEGLIGIBLE = 1e-3  # No gain in loss below this is worth a larger acceptor.
+NEGLIGIBLE = 2e-3  # No gain in loss below this is worth a larger acceptor.
 POOL_MEMBERS = 4
 POOL_STATES = 128
 
