@@ -4,6 +4,7 @@ import csv
 import multiprocessing
 import pathlib
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -85,7 +86,8 @@ def edsm(split: Split) -> list[str]:
 
     examples = dict(zip(map(tuple, split.strings), map(bool, split.labels), strict=True))
     started = time.perf_counter()
-    dfa = run_EDSM(list(examples.items()), "dfa", "sink_state", print_info=False)
+    with warnings.catch_warnings(action="ignore"):  # Of the states that no string labels.
+        dfa = run_EDSM(list(examples.items()), "dfa", "sink_state", print_info=False)
     seconds = time.perf_counter() - started
 
     def accepts(string: str) -> bool:

@@ -69,7 +69,9 @@ class Learner:
         found = merger.search(counter, work, explore=True)
         merged = self.contest.enter("merging", self._acceptor(found, self.training))
         descends = method == "auto" and self.held_out is not self.training
-        if descends and not self._is_perfect(found, merged):
+        # A DFA that took many repairs may fit every word and still be the wrong one.
+        is_evident = min(merger.least_unrepaired, counter.length) < found.length + 1
+        if descends and not (is_evident and self._is_perfect(found, merged)):
             # What descent finds may be a DFA in disguise, which merging can then tidy.
             guess = merger.best_of(map(edits.nearest_table, self._descend()))
             repaired = merger.search(guess, work / 2, explore=False)

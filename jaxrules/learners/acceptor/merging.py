@@ -66,7 +66,12 @@ class _Line:
 
 
 class Merger:
-    """Searches on one sample. `tick` is called after each attempt."""
+    """Searches on one sample. `tick` is called after each attempt.
+
+    Attributes:
+      constant: the automaton of one state.
+      least_unrepaired: the least length that a single pass has reached.
+    """
 
     def __init__(
         self, sample: Sample, max_states: int, rng: np.random.Generator, tick: Callable[[], object]
@@ -78,6 +83,7 @@ class Merger:
         self.max_states, self.rng, self.tick = max_states, rng, tick
         self.blank = np.full((1, sample.num_letters), OPEN)
         self.constant = self.describe(self.blank)
+        self.least_unrepaired = self.constant.length
 
     def describe(self, table: np.ndarray) -> Found:
         """Scores the part of `table`, completed by guessing, that the words use."""
@@ -145,6 +151,8 @@ class Merger:
         if finished is None:
             return None
         found = self.describe(finished)
+        if line.current is None:
+            self.least_unrepaired = min(self.least_unrepaired, found.length)
         gain = np.inf if line.current is None else line.current.length - found.length
         line.failures = 0 if gain > 1 else line.failures + 1
         if gain >= 0:
