@@ -103,9 +103,12 @@ def within(limit: float, run: Callable[..., list[str]], *arguments: object) -> l
     """Runs in a new process, so that compilation counts and an overrun can be ended."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
-            return pool.apply_async(run, arguments).get(limit)
+            cells = pool.apply_async(run, arguments).get(limit)
         except multiprocessing.TimeoutError:
             return None
+        pool.close()
+        pool.join()
+    return cells
 
 
 def report(seed: int) -> str:

@@ -54,7 +54,7 @@ class Learner:
         self.max_states = min(settings.states or MAX_STATES, self._fitting(MAX_TRANSITIONS))
 
     def learn(self) -> Candidate:
-        """The chosen acceptor. Its losses are those of its method on the held-out words."""
+        """The chosen acceptor."""
         merger, method = self._merger(self.training), self.settings.method
         constant = self.contest.enter("constant", self._acceptor(merger.constant, self.training))
         variety = np.count_nonzero(self.sample.counts.any(0)), len(self.sample.words)
@@ -115,13 +115,13 @@ class Learner:
         size = min(FIRST_SIZES[0], most)
         sizes = np.resize(FIRST_SIZES, restarts).clip(min(self.sample.num_labels, size), size)
         trained = self._train("gradient", self._random_starts(sizes, self.training))
+        self._track_positions()
         latest = trained
         while size < most and (self.settings.states or self._may_gain(latest)):
             size = most if self.settings.states else min(2 * size, most)
             sizes = np.full(self._lanes(size), size)
             latest = self._train("gradient", self._random_starts(sizes, self.training))
             trained = trained + latest
-        self._track_positions()
         return trained
 
     def _may_gain(self, latest: Sequence[Acceptor]) -> bool:

@@ -13,8 +13,6 @@ from jaxrules.learners.acceptor.strings import Word
 HELD_OUT = 0.2
 MOST_HELD_OUT = 5000
 LEAST_TO_SPLIT = 25
-# Repeats with one label may be mere copies. Between them all, they count for this many examples.
-TRUSTED_COPIES = 256
 
 
 class Sample(NamedTuple):
@@ -69,12 +67,13 @@ class Sample(NamedTuple):
     def evidence(self) -> np.ndarray:
         """The counts, scaled to the number of independent examples that each word is worth.
 
-        Where most words' repeats disagree, they were labelled one by one, and all count.
+        Where most words' repeats disagree, they were labelled one by one, and all count. Otherwise
+        they may be mere copies, and a word counts once, unless there are few words to go on.
         """
         weights = self.weights
         if np.count_nonzero(self.counts.max(1) < weights) > len(weights) / 2:
             return self.counts
-        most = max(1, TRUSTED_COPIES / len(weights))
+        most = max(1, LEAST_TO_SPLIT / len(weights)) ** 2
         worth = np.minimum(weights / max(1, np.median(weights) / most), most)
         return self.counts * (worth / weights)[:, None]
 

@@ -27,7 +27,7 @@ def is_certain(fit):
 @pytest.mark.parametrize(("language", "states"), LANGUAGES.values(), ids=LANGUAGES)
 @pytest.mark.parametrize("noise", [0, 0.1])
 def test_finds_the_least_automaton_of_a_language(language, states, noise):
-    fit = fit_acceptor(SHORT, flipped(list(map(language, SHORT)), noise), effort=0.1)
+    fit = fit_acceptor(SHORT, flipped(list(map(language, SHORT)), noise), effort=0.05)
     assert fit.states == len(fit.nearest_dfa().table) == states
     assert is_right(fit, language)
     assert fit.predict_proba(LONG).max(1).mean() == pytest.approx(1 - noise, abs=0.04)
@@ -72,11 +72,11 @@ def test_states_track_position_in_aligned_strings():
     assert np.mean(fit.predict(tests) == list(map(language, tests))) > 0.95
 
 
-@pytest.mark.parametrize("copies", [1, 10])
-def test_random_labels_give_about_the_constant_rule(copies):
-    strings = sorted(set(SHORT))
+@pytest.mark.parametrize(("rows", "copies"), [(500, 1), (100, 20)])
+def test_random_labels_give_about_the_constant_rule(rows, copies):
+    strings = sorted(set(SHORT[:rows]))
     labels = np.random.default_rng(0).random(len(strings)) < 0.3
-    fit = fit_acceptor(strings * copies, np.tile(labels, copies), effort=0.1)
+    fit = fit_acceptor(strings * copies, np.tile(labels, copies), effort=0.03)
     assert (fit.method, fit.states, fit.distinct) == ("constant", 1, len(strings))
     assert_allclose(fit.predict_proba(LONG)[:, 1], labels.mean(), atol=0.01)
 
