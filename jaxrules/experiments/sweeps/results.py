@@ -42,6 +42,9 @@ class Results:
         """Every host's outcomes, with `shape` in place of the first two axes."""
         leaves = [column.reshape(-1, *column.shape[2:]) for column in self._columns.values()]
         if jax.process_count() > 1:
+            # A collective gives up on a host that is 30 s late. This barrier waits for it.
+            with multihost_utils.live_devices(jax.devices()):
+                pass
             leaves = list(map(_exchange, leaves))
         shaped = [leaf.reshape(shape + leaf.shape[1:]) for leaf in leaves]
         return jax.tree.unflatten(self._structure, shaped)
