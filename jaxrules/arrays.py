@@ -16,7 +16,11 @@ def as_leaf(values: Any) -> Any:
         return values
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values)):
         return jnp.asarray(values)
-    return np.asarray(values)
+    return (
+        np.ma.filled(values.astype(float), np.nan)
+        if np.ma.is_masked(values)
+        else np.asarray(values)
+    )
 
 
 def as_float(values: ArrayLike) -> Array:

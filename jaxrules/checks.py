@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 
 from jaxrules import machine
 
@@ -34,6 +35,11 @@ def number(name: str, value: Any) -> float:
     if array.ndim:
         raise ValueError(f"{name} must be a single number; got shape {array.shape}.")
     return float(array)
+
+
+def built(optimizer: Any) -> None:
+    if not isinstance(optimizer, optax.GradientTransformation):
+        raise ValueError(f"optimizer must be built, as optax.adam(0.1) is; got {optimizer!r}.")
 
 
 def extra(module: str, name: str) -> Any:
@@ -114,9 +120,14 @@ def non_negative(name: str, values: np.ndarray, columns: Names = None) -> None:
         require(name, values, valid, "must be finite and not negative", columns)
 
 
+def sum_rounding(num_labels: int) -> float:
+    """How far from 1 a distribution printed to three decimals may sum."""
+    return min(5e-4 * num_labels, 0.02) + 1e-6
+
+
 def distributions(name: str, probs: np.ndarray, columns: Names = None) -> None:
     """Checks that the last axis holds distributions, to three decimals."""
-    rounding = min(5e-4 * probs.shape[-1], 0.02) + 1e-6
+    rounding = sum_rounding(probs.shape[-1])
     rows = probs.reshape(1, -1) if probs.ndim == 1 else probs
 
     def is_valid(block: slice) -> bool:

@@ -30,7 +30,7 @@ def draw_counts(key: Array, size: ArrayLike, weights: Array) -> Array:
     >>> int(draw_counts(jax.random.key(0), 1000, jnp.array([0.2, 0.0, 0.8])).sum())
     1000
     """
-    size, weights = jnp.floor(jnp.asarray(size).astype(float)), weights.astype(float)
+    size, weights = jnp.floor(jnp.asarray(size, float)), weights.astype(float)
     valid = (weights >= 0).all() & (weights.sum() > 0) & jnp.isfinite(size * weights.sum())
     valid &= size >= 0
     total, shares = jnp.where(valid, size, 0), jnp.where(valid, weights, 0)

@@ -1,6 +1,7 @@
 """The `jaxrules` command: flags in, a table out."""
 
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -35,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         _tell("interrupted")
-        return 130
+        os._exit(130)  # A store is flushed by now. Python would wait for the running chunks.
     return 0
 
 

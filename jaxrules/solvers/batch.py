@@ -1,29 +1,32 @@
 """Many problems of one shape, on every core."""
 
-import functools
 import math
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxrules import checks, machine
 from jaxrules.solvers.base import Solver
 from jaxrules.solvers.loop import solve
+from jaxrules.solvers.names import named_solver
 from jaxrules.solvers.problems import LogProblem, Problem
 from jaxrules.solvers.solution import Solution
 
 
 def solve_batch(
-    problems: Problem, solver: Solver | None = None, *, max_steps: int | None = None
+    problems: Problem, solver: Solver | str | None = None, *, max_steps: int | None = None
 ) -> Solution:
     """`vmap(solve)` in float64, in chunks that fit in the cache, on every core. Returns NumPy.
 
-    As in `solve`, bad values never raise: they show in that problem's status.
+    Bad values never raise. NaN, a negative entry, or probabilities that do not sum to 1 make that
+    problem's status `INVALID`.
 
     Args:
       problems: a `LogProblem` or `QuadraticProblem` whose every array has a first axis of problems.
-      solver, max_steps: as in `solve`, shared by all.
+      solver: a solver or its name, shared by all.
+      max_steps: as in `solve`.
 
     >>> tables = [[[0.8, 0.2], [0.2, 0.8]], [[0.9, 0.1], [0.6, 0.4]]]
     >>> solve_batch(LogProblem(tables)).weights.round(3).tolist()
@@ -34,6 +37,10 @@ def solve_batch(
         raise ValueError(
             f"problems must be one LogProblem or QuadraticProblem; got {type(problems)}."
         )
+    if solver is None or isinstance(solver, str):
+        solver = named_solver(solver or "newton", None, None)
+    elif not isinstance(solver, Solver):
+        raise ValueError(f"solver must be a name or a solver, such as Newton(); got {solver!r}.")
     problems = jax.tree.map(np.asarray, problems)
     shapes = [leaf.shape for leaf in jax.tree.leaves(problems)]
     rank = 3 if isinstance(problems, LogProblem) else 4
@@ -59,4 +66,13 @@ def solve_batch(
 
 @jax.jit
 def _solve_lanes(problems: Problem, solver: Solver | None, max_steps: Any) -> Solution:
-    return jax.vmap(functools.partial(solve, solver=solver, max_steps=max_steps))(problems)
+    def lane(problem: Problem) -> Solution:
+        problem = problem.prepare()
+        valid = problem.outputs.min() >= 0
+        if not isinstance(problem, LogProblem):
+            rounding = checks.sum_rounding(problem.outputs.shape[1])
+            valid &= jnp.abs(problem.outputs.sum(1) - 1).max() <= rounding
+        shares = jnp.where(valid, problem.sample_weight, jnp.nan)
+        return solve(problem.replace(sample_weight=shares), solver, max_steps=max_steps)
+
+    return jax.vmap(lane)(problems)

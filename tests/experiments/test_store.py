@@ -1,8 +1,11 @@
+import dataclasses
+import fractions
 import pathlib
 import shutil
 import subprocess
 import sys
 import time
+import types
 
 import numpy as np
 import pytest
@@ -16,6 +19,11 @@ ROOT = pathlib.Path(__file__).parents[2]
 CALL = {"task": REALISABLE, "epsilons": [0.1, 0.05], "deltas": 0.1, "seeds": 40, "chunk_size": 20}
 # Exact in binary, so that every machine gives it the same fingerprint.
 STORED = MixtureTask([0.25, 0.75], [[0.5, 0.5], [0.25, 0.75]], [[[0.75, 0.25], [0.125, 0.875]]] * 2)
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    value: int
 
 
 def contents(directory):
@@ -48,11 +56,14 @@ def test_a_stored_sweep_is_not_run_again_and_can_be_extended(tmp_path):
 def test_a_damaged_file_is_set_aside_and_its_trials_are_run_again(tmp_path):
     first = sweep(**CALL, store=tmp_path)
     victim = next(tmp_path.iterdir())
+    sweep(**CALL | {"epsilons": 0.2}, store=tmp_path)
     victim.write_bytes(victim.read_bytes()[:-50])
+    with pytest.warns(RuntimeWarning, match="left out"):
+        assert len(read_store(tmp_path)["seed"]) < 120
     with pytest.warns(RuntimeWarning, match="damaged"):
         assert_array_equal(sweep(**CALL, store=tmp_path).weights, first.weights)
     assert victim.with_suffix(".damaged").exists()
-    assert count_stored(tmp_path) == 80
+    assert count_stored(tmp_path) == 120
 
 
 @pytest.mark.parametrize(
@@ -81,6 +92,34 @@ def test_code_and_the_values_that_it_uses_tell_tasks_apart():
     other_code = task(1).replace(learner=lambda key, x, y, mask: Table(y))
     assert fingerprint(task(1)) == fingerprint(task(1))
     assert len(set(map(fingerprint, [task(1), task(2), task(np.ones(2)), other_code]))) == 4
+
+
+@pytest.mark.parametrize(
+    "make", [range, fractions.Fraction, np.random.default_rng, Slotted, lambda n: ROOT / str(n)]
+)
+def test_objects_without_a_dict_count_by_their_state(make):
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+
+
+def test_globals_count_through_modules_and_attributes_are_no_globals():
+    config = types.ModuleType("config")
+    scope = {"config": config}
+    function = eval("lambda fit: config.prior * fit.weights", scope)
+    digests = []
+    for config.prior, scope["weights"] in (1, 0), (1, 5), (2, 5):
+        digests.append(fingerprint(function))
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_changed_global_is_not_served_by_the_old_program():
+    settings = {}
+
+    class Constant(Task):
+        def trial(self, key, plan):
+            return Outcome(excess=settings["excess"])
+
+    for settings["excess"] in 0.25, 0.5:
+        assert sweep(Constant(), 0.1, 0.1, 1, sample_sizes=1).excess == settings["excess"]
 
 
 def test_an_error_in_a_trial_keeps_what_was_finished(tmp_path):

@@ -105,3 +105,21 @@ def test_the_answers_of_a_sweep():
     assert_allclose(trials.excess_quantile([0.5, 1])[1], trials.excess.max(-1))
     cell = trials.to_xarray().sel(epsilon=0.1, delta=0.2, sample_size=1)
     assert cell.failure_rate == cell.failed.mean() == (trials.excess[0, 0, 4] > 0.1).mean()
+
+
+def test_a_learner_that_forgets_to_normalise_fails():
+    task = SampledTask(draw_point, Table([[0.5, 0.5]] * 2), lambda *_: Table(jnp.ones((2, 2))))
+    with pytest.warns(ConvergenceWarning, match="1 of 1"):
+        assert sweep(task, 0.5, 0.1, 1, sample_sizes=4).failed.all()
+
+
+def test_weights_keep_their_fractions_and_must_keep_their_shape():
+    class Listed(Task):
+        traceable = False
+
+        def trial(self, key, plan):
+            return Outcome(0, weights={1: [1, 0], 2: [0.6, 0.4], 3: [1]}[plan.sample_size])
+
+    assert sweep(Listed(), 0.1, 0.1, 1, sample_sizes=[1, 2]).weights[0, 0, 1, 0, 0] == 0.6
+    with pytest.raises(ValueError, match=r"weights must have the shape \(2,\)"):
+        sweep(Listed(), 0.1, 0.1, 1, sample_sizes=[1, 3])

@@ -3,6 +3,7 @@
 A chunk holds seeds of one cell. Its lanes then share the rules, and finish at similar times.
 """
 
+import contextlib
 import functools
 import math
 from collections.abc import Generator, Iterator, Sequence
@@ -15,12 +16,15 @@ from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxrules import machine
+from jaxrules.experiments.sweeps.fingerprint import fingerprint
 from jaxrules.experiments.sweeps.grid import Cell
 from jaxrules.experiments.task import Outcome, Plan, Task
 
 _FEWEST_LANES = 16
 _SCALARS: dict[str, type] = dict.fromkeys(("excess", "standard_error", "gap"), float)
 _SCALARS |= {"guaranteed": bool, "status": np.int32, "steps": int}
+
+_compiled_code: dict[object, str] = {}
 
 
 class Chunk(NamedTuple):
@@ -29,6 +33,22 @@ class Chunk(NamedTuple):
     cell: int
     positions: np.ndarray
     outcomes: Outcome
+
+
+@contextlib.contextmanager
+def current_code(task: Task, plan: Plan) -> Iterator[None]:
+    """Clears JAX's caches if a global or a closure that the task uses has changed since last time.
+
+    JAX would keep the old value, and a store would then file its trials under the new one.
+    """
+    leaves, structure = jax.tree.flatten((task, plan))
+    code = jax.tree.unflatten(structure, [0] * len(leaves))
+    if structure in _compiled_code and _compiled_code[structure] != fingerprint(code):
+        jax.clear_caches()
+    try:
+        yield
+    finally:
+        _compiled_code[structure] = fingerprint(code)  # What the task itself changed is no news.
 
 
 def template(task: Task, cell: Cell, seed: int) -> Outcome:
@@ -87,7 +107,10 @@ def _trial(task: Task, plan: Plan, stream: Array) -> Outcome:
     if not isinstance(outcome, Outcome):
         raise TypeError(f"{type(task).__name__}.trial must return an Outcome; got {outcome!r}.")
     scalars = {name: jnp.asarray(getattr(outcome, name), kind) for name, kind in _SCALARS.items()}
-    return outcome.replace(**{name: value.reshape(()) for name, value in scalars.items()})
+    weights = None if outcome.weights is None else jnp.asarray(outcome.weights, float)
+    return outcome.replace(
+        weights=weights, **{name: value.reshape(()) for name, value in scalars.items()}
+    )
 
 
 def _one_lane(task: Task, plan: Plan, stream: Array) -> Outcome:

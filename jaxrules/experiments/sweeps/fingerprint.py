@@ -1,5 +1,7 @@
 """Digests that tell one task or setting from another, and are the same in every process."""
 
+import contextlib
+import dis
 import functools
 import hashlib
 import sys
@@ -9,6 +11,8 @@ from typing import Any
 
 import jax
 import numpy as np
+
+from jaxrules.pytree import Pytree
 
 _PLAIN = str | bytes | int | float | complex | np.generic | None
 
@@ -51,7 +55,7 @@ def _children(value: Any) -> list[Any]:
         case set() | frozenset():
             return sorted(map(fingerprint, value))
         case _ if hasattr(value, "__array__") and not isinstance(value, type):
-            return np.asarray(value).ravel().tolist()
+            return [list(getattr(value, "columns", ())), np.asarray(value).tolist()]
         case functools.partial():
             return [value.func, value.args, value.keywords]
         case types.MethodType():
@@ -61,32 +65,57 @@ def _children(value: Any) -> list[Any]:
         case types.ModuleType():
             return [value.__name__]
         case type():
-            members = [vars(base).items() for base in value.__mro__ if not _is_library(base)]
+            members = [
+                vars(base).items() for base in value.__mro__ if not _is_library(base.__module__)
+            ]
             return [item for items in members for item in items if _is_written(item[0])]
         case property():
             return [value.fget]
         case types.FunctionType():
             enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-            if _is_library(value):  # Its name suffices, and outlasts an upgrade.
+            if _is_library(value.__module__):  # Its name suffices, and outlasts an upgrade.
                 return enclosed
-            used = {name: value.__globals__.get(name) for name in _names(value.__code__)}
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, used]
+            loaded = _names(value.__code__, "LOAD_GLOBAL")
+            used = {name: value.__globals__.get(name) for name in loaded}
+            inside = _module_members([*enclosed, *used.values()], _names(value.__code__, "LOAD_"))
+            defaults = value.__defaults__, value.__kwdefaults__
+            return [value.__code__, defaults, enclosed, used, inside]
         case _ if hasattr(value, "__wrapped__"):
             return [value.__wrapped__]
+        case _ if not isinstance(value, Pytree):
+            # What pickle would keep, though nothing is pickled. It sees into slots and C types.
+            with contextlib.suppress(Exception):  # Objects refuse with errors of any type.
+                reduced = value.__reduce_ex__(4)
+                return [list(part) if isinstance(part, Iterator) else part for part in reduced]
     return [type(value), getattr(value, "__dict__", {})]
 
 
-def _names(code: types.CodeType) -> set[str]:
-    inner = (_names(item) for item in code.co_consts if isinstance(item, types.CodeType))
-    return set(code.co_names).union(*inner)
+def _names(code: types.CodeType, operation: str) -> set[str]:
+    """The names that the code, or any nested in it, uses in such operations."""
+    steps = (step for step in dis.get_instructions(code) if step.opname.startswith(operation))
+    inner = (_names(item, operation) for item in code.co_consts if isinstance(item, types.CodeType))
+    return {step.argval for step in steps if step.opcode in dis.hasname}.union(*inner)
+
+
+def _module_members(values: list[Any], names: set[str]) -> dict[str, Any]:
+    """What goes by these names in the user's own modules among `values`, and in those within."""
+    members: dict[str, Any] = {}
+    while values:
+        module = values.pop()
+        if isinstance(module, types.ModuleType) and not _is_library(module.__name__):
+            for name in names & vars(module).keys():
+                if (path := f"{module.__name__}.{name}") not in members:
+                    members[path] = vars(module)[name]
+                    values.append(members[path])
+    return members
 
 
 def _is_written(member: str) -> bool:
     return member == "__call__" or not member.startswith(("__", "_abc_"))
 
 
-def _is_library(value: Any) -> bool:
-    package = (value.__module__ or "").partition(".")[0]
+def _is_library(module: str | None) -> bool:
+    package = (module or "").partition(".")[0]
     if package == "jaxrules" or package in sys.stdlib_module_names:
         return True
     path = getattr(sys.modules.get(package), "__file__", None) or ""

@@ -29,6 +29,8 @@ class Results:
 
     def fill(self, cell: int, positions: np.ndarray, values: Mapping[str, np.ndarray]) -> None:
         for name, column in self._columns.items():
+            if name not in values or values[name].shape[1:] != column.shape[2:]:
+                raise ValueError(f"Every trial's {name} must have the shape {column.shape[2:]}.")
             column[cell, positions] = values[name]
         self._done[cell, positions] = True
 

@@ -73,7 +73,10 @@ def sweep(
 
     with jax.enable_x64(True), contextlib.ExitStack() as stack:
         prepared = task.prepare(options.loss)
-        template = chunks.template(prepared, next(grid.cells(prepared, options)), grid.seeds[0])
+        first = next(grid.cells(prepared, options))
+        if task.traceable:
+            stack.enter_context(chunks.current_code(prepared, first.plan))
+        template = chunks.template(prepared, first, grid.seeds[0])
         grid.require_room(sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(template)))
         cells, seeds = list(grid.cells(prepared, options)), np.asarray(grid.seeds, np.int64)
         results = Results(template, len(cells), len(seeds))
@@ -82,7 +85,9 @@ def sweep(
         if store is not None:
             # A function is judged by the solvers that it returns, which are in the plans.
             named = options._replace(solver="function" if callable(solver) else solver or "newton")
-            keeper = Store(store, {"task": task, **named._asdict()}, cells, seeds)
+            # What a task of the user's prepares may come from a file, which its fields only name.
+            whole = task if type(task).__module__.startswith("jaxrules.") else (task, prepared)
+            keeper = Store(store, {"task": whole, **named._asdict()}, cells, seeds)
             keeper.restore(results)
             stack.callback(keeper.flush)
 

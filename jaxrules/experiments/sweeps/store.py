@@ -30,10 +30,16 @@ def read_store(directory: str | os.PathLike) -> dict[str, np.ndarray]:
     The columns are epsilon, delta, sample_size, seed and the fields of `Outcome`, and the rows are
     sorted by the first four. It needs no task, and changes nothing.
     """
-    paths = sorted(pathlib.Path(directory).glob(_FILES))
-    if not paths:
+    parts = []
+    for path in sorted(pathlib.Path(directory).glob(_FILES)):
+        try:
+            parts.append(archive.read(path, _KIND, _VERSION)[1])
+        except archive.DamagedFileError:
+            warnings.warn(
+                f"{path} is damaged. Its trials are left out.", RuntimeWarning, stacklevel=2
+            )
+    if not parts:
         raise ValueError(f"{directory} holds no trials.")
-    parts = [archive.read(path, _KIND, _VERSION)[1] for path in paths]
     table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     keys = np.rec.fromarrays([table[name] for name in (*_CELL_COLUMNS, "seed")])
     _, rows = np.unique(keys, return_index=True)

@@ -11,7 +11,7 @@ import optax
 from jax import Array
 
 from jaxrules import arrays, bounds, checks
-from jaxrules.distances import kl_divergence, quadratic_distance
+from jaxrules.distances import EXCESS_OF
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
 from jaxrules.learners.acceptor import strings
 from jaxrules.learners.training import train
@@ -113,8 +113,7 @@ class AcceptorTask(Task[Plan]):
 
         runs = jax.vmap(learn)(jax.random.split(starting, self.restarts))
         best = jax.tree.map(lambda leaf: leaf[runs.loss.argmin()], runs)
-        distance = kl_divergence if plan.loss == "log" else quadratic_distance
-        excess = distance(self.target, best.rule, x, self.domain)
+        excess = EXCESS_OF[plan.loss](self.target, best.rule, x, self.domain)
         status = jnp.where(jnp.isfinite(best.loss), Status.CONVERGED.value, Status.INVALID.value)
         return Outcome(excess, status=status, steps=best.steps)
 

@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrules import arrays, checks, distances
+from jaxrules import arrays, checks
+from jaxrules.distances import EXCESS_OF
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
 from jaxrules.pytree import static
 from jaxrules.rules import Rule
 from jaxrules.solvers import Status
 
 MAX_DRAWN = 10**8
-_DISTANCES = {"log": distances.kl_divergence, "quadratic": distances.quadratic_distance}
 
 
 class PaddedPlan(Plan):
@@ -79,14 +79,17 @@ class SampledTask(Task[PaddedPlan]):
         learned = self.learner(learning, x, y, counted.astype(float))
         rule, converged = (learned, True) if isinstance(learned, Rule) else learned
 
-        tests = jax.tree.map(lambda leaf: leaf[:, None], self.draw(testing, self.test_size))
-        distances = jax.vmap(functools.partial(_DISTANCES[plan.loss], self.target), (None, 0))
-        excess = distances(rule, tests).astype(float)
+        tests = self.draw(testing, self.test_size)
+        singly = jax.tree.map(lambda leaf: leaf[:, None], tests)
+        distances = jax.vmap(functools.partial(EXCESS_OF[plan.loss], self.target), (None, 0))
+        excess = distances(rule, singly).astype(float)
         if self.best is not None:
-            excess -= distances(self.best, tests).astype(float)
+            excess -= distances(self.best, singly).astype(float)
+        # Outputs that are no distributions, or an infinite best distance, would look like success.
+        probs = rule.probs(tests)
+        valid = (probs.min() >= 0) & (jnp.abs(probs.sum(-1) - 1).max() < 1e-4)
         status = jnp.where(converged, Status.CONVERGED.value, Status.MAX_STEPS.value)
-        # An infinite best distance would make any rule look good.
-        status = jnp.where(excess.mean() > -jnp.inf, status, Status.INVALID.value)
+        status = jnp.where(valid & (excess.mean() > -jnp.inf), status, Status.INVALID.value)
         return Outcome(excess.mean(), excess.std(ddof=1) / self.test_size**0.5, status=status)
 
     def footprint(self, plan: PaddedPlan) -> int:

@@ -112,8 +112,7 @@ def _read_settings(
     checks.choice("method", method, METHODS)
     if not isinstance(accepting_set, bool | np.bool_):
         raise ValueError(f"accepting_set must be True or False; got {accepting_set!r}.")
-    if not isinstance(optimizer, optax.GradientTransformation):
-        raise ValueError(f"optimizer must be built, as optax.adam(0.2) is; got {optimizer!r}.")
+    checks.built(optimizer)
     if not 0 < (effort := checks.number("effort", effort)) < np.inf:
         raise ValueError(f"effort must be positive and finite; got {effort!r}.")
     states = None if states is None else checks.count("states", states)

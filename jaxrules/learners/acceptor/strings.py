@@ -29,8 +29,21 @@ def read(name: str, strings: Any) -> list[Sequence[Hashable]]:
     if hasattr(strings, "columns") or isinstance(strings, np.ndarray | jax.Array):
         table = np.asarray(strings)
         is_column = table.ndim == 2 and table.shape[1] == 1 and table.dtype.kind in "OSUT"
+        if hasattr(strings, "columns") and not is_column and _holds_text(table):
+            raise ValueError(
+                f"{name} has {table.shape[1]} columns, some of text. Pass the column of strings "
+                "alone; or, if each cell is one token, pass the rows as an array."
+            )
         return read(name, (table[:, 0] if is_column else table).tolist())
     return [_read_row(name, row, string) for row, string in enumerate(strings)]
+
+
+def _holds_text(table: np.ndarray) -> bool:
+    """Whether some column seems to hold whole strings: long ones, and nearly all different."""
+    texts = (
+        {cell for cell in column if isinstance(cell, str) and len(cell) > 1} for column in table.T
+    )
+    return any(len(distinct) > max(len(table) / 2, 20) for distinct in texts)
 
 
 def find_alphabet(rows: Sequence[Sequence[Hashable]]) -> Alphabet:

@@ -1,8 +1,11 @@
 """What a column holds, and its values as numbers that terms can test."""
 
+import contextlib
 import datetime
 import decimal
+import itertools
 import numbers
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +23,8 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "duration": (datetime.timedelta, np.timedelta64),
     "real": (float, int, np.bool_, numbers.Real, decimal.Decimal),
 }
+_BLANKS = frozenset(["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none"])
+_FEW_CATEGORIES, _MOST_STRAYS = 10, 3
 _EPOCH = np.datetime64(0, "us")
 
 
@@ -49,10 +54,14 @@ class Column(NamedTuple):
 
     def _codes(self, distinct: list[Any], index: np.ndarray) -> np.ndarray:
         known = {value: code for code, value in enumerate(self.categories, FIRST_CATEGORY)}
+        # Of a column that holds "02" and "more", a CSV reader may see only the number 2 or 2.0.
+        spelled = {(isinstance(value, str), _meaning(value)): code for value, code in known.items()}
 
         def code(value: Any) -> int:
-            # Of a column that holds "2" and "more", a CSV reader may see only the number 2.
-            return MISSING if is_missing(value) else known.get(value, known.get(str(value), OTHER))
+            if is_missing(value):
+                return MISSING
+            respelled = spelled.get((not isinstance(value, str), _meaning(value)), OTHER)
+            return known.get(value, known.get(str(value), respelled))
 
         return np.fromiter(map(code, distinct), np.int16, len(distinct))[index]
 
@@ -64,6 +73,9 @@ def learn(name: Any, column: Any, weights: np.ndarray) -> tuple[Column, np.ndarr
     kind = "category" if tables.is_categorical(column) else _kind(values)
     if kind == "category":
         distinct, index = _factorize(name, values)
+        if not tables.is_categorical(column) and _are_measurements(name, distinct):
+            kind = "real"
+    if kind == "category":
         learned = Column(name, kind, _frequent(distinct, np.bincount(index, weights[kept])))
         return learned, learned._codes(distinct, index)
     floats = _floats(name, values, kind)
@@ -83,9 +95,40 @@ def _kind(values: np.ndarray) -> str:
     return "category"
 
 
+def _meaning(value: Any) -> Any:
+    """The number that a string spells, or else the value itself."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return int(value) if value.strip().isdecimal() else float(value)
+    return value
+
+
+def _is_blank(value: Any) -> bool:
+    return is_missing(value) or (isinstance(value, str) and value.strip().lower() in _BLANKS)
+
+
+def _are_measurements(name: Any, distinct: list[Any]) -> bool:
+    """Whether these are numbers that became text, as one "?" in a file makes them.
+
+    Strings of digits alone are identifiers.
+    """
+    words = (v for v in distinct if not (_is_blank(v) or isinstance(_meaning(v), _TYPES["real"])))
+    strays = list(itertools.islice(words, _MOST_STRAYS + 1))
+    if len(strays) > _MOST_STRAYS or len(distinct) - len(strays) <= _FEW_CATEGORIES:
+        return False
+    if strays:
+        warnings.warn(
+            f"Column {name!r} holds numbers but also {strays[0]!r}, so it is read as categories. "
+            "Replace that value, or make the column categorical.",
+            stacklevel=5,
+        )
+        return False
+    return not all(is_missing(v) or (isinstance(v, str) and v.isdecimal()) for v in distinct)
+
+
 def _frequent(distinct: list[Any], weights: np.ndarray) -> tuple[Any, ...]:
     """The values that rules may name. An identifier has none, so it cannot memorise labels."""
-    if len(distinct) > 10:
+    if len(distinct) > _FEW_CATEGORIES:
         least = max(5, weights.sum() / 500 if len(distinct) > 256 else 0)
         distinct = [distinct[i] for i in np.flatnonzero(weights >= least)]
     present = (v.item() if isinstance(v, np.generic) else v for v in distinct if not is_missing(v))
@@ -113,8 +156,8 @@ def _factorize(name: Any, values: np.ndarray) -> tuple[list[Any], np.ndarray]:
 
 
 def _floats(name: Any, values: np.ndarray, kind: str) -> np.ndarray:
-    if values.dtype == object:
-        present = [None if is_missing(value) else _in_utc(value) for value in values]
+    if values.dtype.kind in "OUT":
+        present = [None if _is_blank(value) else _in_utc(value) for value in values]
         values = np.fromiter(present, object, len(values))
     if kind in ("date", "duration"):
         values = _seconds(name, values, kind)

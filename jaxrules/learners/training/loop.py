@@ -104,8 +104,7 @@ def train(
     0.750 True
     """
     require_rule(rule)
-    if not isinstance(optimizer, optax.GradientTransformation):
-        raise ValueError(f"optimizer must be built, as optax.adam(0.05) is; got {optimizer!r}.")
+    checks.built(optimizer)
     checks.choice("loss", loss, losses.LOSSES)
     checks.choice("constraint", constraint, CONSTRAINTS)
     if batch_size is not None and key is None:

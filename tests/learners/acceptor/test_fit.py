@@ -3,6 +3,7 @@ import dataclasses
 import jax
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -194,3 +195,9 @@ def test_the_fit_is_plain_float64_data_whose_rule_agrees_with_it():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         fit_acceptor(**{"strings": ["a", "b"], "labels": [0, 1], **options})
+
+
+def test_a_frame_with_a_column_of_strings_and_another_is_refused():
+    frame = pd.DataFrame({"string": [format(n, "b") for n in range(40)], "id": range(40)})
+    with pytest.raises(ValueError, match="Pass the column of strings alone"):
+        fit_acceptor(frame, frame.id % 2)
