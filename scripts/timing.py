@@ -19,11 +19,11 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def warm(call: Callable[[], object], budget: float = 2.0) -> float:
-    """The median time of further calls: at least 3, and up to 200 within the budget."""
+    """The median time of further calls: at least 3, and as many as fill the budget."""
     time.sleep(0.2)  # A BLAS that the last contestant used spins for a while, and holds the cores.
     seconds(call)
     times: list[float] = []
-    while len(times) < 3 or (len(times) < 200 and sum(times) < budget):
+    while len(times) < 3 or sum(times) < budget:
         times.append(seconds(call))
     return statistics.median(times)
 

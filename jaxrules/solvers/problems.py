@@ -16,7 +16,7 @@ from jaxrules.rules import Rule
 from jaxrules.rules.mixture import stack_probs
 from jaxrules.rules.shifted import shift_probs
 
-_SHORT = 512
+_SHORT = 1024  # Rows, up to which a product is as accurate as a sum, and quicker.
 
 
 class Problem(Pytree, abc.ABC):

@@ -32,7 +32,7 @@ def time_slsqp(table: np.ndarray, good_loss: float) -> float:
             raise StopIteration
 
     times: list[float] = []
-    while len(times) < 200 and sum(times) < 3:
+    while sum(times) < 3:
         started = time.perf_counter()
         weights = baselines.slsqp(table, on_step=cut_off)
         times.append(time.perf_counter() - started)

@@ -144,7 +144,7 @@ def _allocate(rows: int, *row_shape: int) -> np.ndarray:
     large = rows * math.prod(row_shape) > _LARGE
     if large:
         gc.collect(0)  # JAX lets go of the last fit's table only at a collection.
-    table = _aligned((arrays.bucket(rows, per_doubling=32 if large else 2), *row_shape), float)
+    table = _aligned((arrays.bucket(rows, per_doubling=128 if large else 2), *row_shape), float)
     table[rows:] = 0.5
     return table
 
