@@ -18,12 +18,13 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def warm(call: Callable[[], object], budget: float = 2.0) -> float:
+def warm(call: Callable[[], object], budget: float = 1.0) -> float:
     """The median time of further calls: at least 3, and as many as fill the budget."""
     time.sleep(0.2)  # A BLAS that the last contestant used spins for a while, and holds the cores.
     seconds(call)
     times: list[float] = []
-    while len(times) < 3 or sum(times) < budget:
+    deadline = time.perf_counter() + budget
+    while len(times) < 3 or time.perf_counter() < deadline:
         times.append(seconds(call))
     return statistics.median(times)
 
