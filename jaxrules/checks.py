@@ -143,13 +143,19 @@ def distributions(name: str, probs: np.ndarray, columns: Names = None) -> None:
         require(name, sums, np.abs(sums - 1) <= rounding, "must sum to 1 over the labels", columns)
 
 
-def shares(name: str, values: Any, length: int, per: str) -> np.ndarray:
-    """Returns `length` weights, one `per` item, scaled to sum to 1."""
-    weights = floats(name, values)
-    if weights.shape != (length,):
-        raise ValueError(f"{name} must have one entry per {per}, ({length},); got {weights.shape}.")
-    non_negative(name, weights)
-    if not weights.any():
+def weights(name: str, values: Any, length: int, per: str) -> np.ndarray:
+    """Returns `length` weights, one `per` item: none negative, and not all zero."""
+    array = floats(name, values)
+    if array.shape != (length,):
+        raise ValueError(f"{name} must have one entry per {per}, ({length},); got {array.shape}.")
+    non_negative(name, array)
+    if not array.any():
         raise ValueError(f"{name} must have a positive entry; all are zero.")
-    weights = weights / weights.max()
-    return weights / weights.sum()
+    return array
+
+
+def shares(name: str, values: Any, length: int, per: str) -> np.ndarray:
+    """Returns such `weights`, scaled to sum to 1."""
+    array = weights(name, values, length, per)
+    array = array / array.max()
+    return array / array.sum()

@@ -63,9 +63,6 @@ class Certificate(text.Summarised):
             lines.append(f"The bound is vacuous: a uniform guess loses {self.guess_loss:.6f}.")
         return text.Report("\n".join(lines + self._verdict()))
 
-    def __repr__(self) -> str:
-        return str(self.summary())
-
     def _quantity(self) -> str:
         return f"The expected {self.loss_name} loss"
 

@@ -46,9 +46,6 @@ class ModelFit(Fit):
             )
         return shift_probs(probs, self.shift, probs.shape[1])
 
-    def __repr__(self) -> str:
-        return str(self.summary())
-
 
 def check(name: str, model: Any) -> Model:
     if not isinstance(model, Rule | Fit):

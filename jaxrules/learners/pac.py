@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jaxrules import bounds
 from jaxrules.bounds.covers import default_shift
 from jaxrules.solvers import Descent, Solver
-from jaxrules.solvers.names import named_solver
+from jaxrules.solvers.names import read_solver
 
 SolverChoice = str | Solver | Callable[[float], Solver] | None
 
@@ -46,7 +46,7 @@ def plan(
 def _build(solver: SolverChoice, epsilon: float, num_labels: int) -> Solver:
     accuracy = epsilon / 10
     if solver is None or isinstance(solver, str):
-        method = named_solver("newton" if solver is None else solver, accuracy, num_labels)
+        method = read_solver(solver, accuracy, num_labels)
         # Descent's smaller shift, epsilon/32, leaves it a gap of 0.151 epsilon; it needs 0.143.
         return method.replace(epsilon=epsilon / 8) if isinstance(method, Descent) else method
     built = solver(accuracy) if callable(solver) else solver

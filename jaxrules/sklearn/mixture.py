@@ -126,8 +126,8 @@ class MixtureClassifier(Ensemble):
         outputs.require_rows("y", labels)
         if sample_weight is None:
             return Data(X, labels, None)
-        outputs.example_shares(sample_weight, len(labels))
-        return Data(X, labels, checks.floats("sample_weight", sample_weight))
+        weights = checks.weights("sample_weight", sample_weight, len(labels), per="example")
+        return Data(X, labels, weights)
 
     def _weigh(self, probs: dict[str, np.ndarray], held_out: Data, classes: np.ndarray) -> None:
         count, num_labels = len(probs), len(classes)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxrules import checks, machine
 from jaxrules.solvers.base import Solver
 from jaxrules.solvers.loop import solve
-from jaxrules.solvers.names import named_solver
+from jaxrules.solvers.names import read_solver
 from jaxrules.solvers.problems import LogProblem, Problem
 from jaxrules.solvers.solution import Solution
 
@@ -37,10 +37,8 @@ def solve_batch(
         raise ValueError(
             f"problems must be one LogProblem or QuadraticProblem; got {type(problems)}."
         )
-    if solver is None or isinstance(solver, str):
-        solver = named_solver(solver or "newton", None, None)
-    elif not isinstance(solver, Solver):
-        raise ValueError(f"solver must be a name or a solver, such as Newton(); got {solver!r}.")
+    solver = read_solver(solver)
+    max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
     problems = jax.tree.map(np.asarray, problems)
     shapes = [leaf.shape for leaf in jax.tree.leaves(problems)]
     rank = 3 if isinstance(problems, LogProblem) else 4

@@ -1,5 +1,7 @@
 """Solvers by name."""
 
+from typing import Any
+
 import optax
 
 from jaxrules import checks
@@ -23,7 +25,20 @@ DESCENT_STEPS = {"descent": "paper", "descent-adaptive": "adaptive"}
 SOLVER_NAMES = (*_EXACT, *DESCENT_STEPS)
 
 
-def named_solver(name: str, tol: float | None, num_labels: int | None) -> Solver:
+def read_solver(solver: Any, tol: float | None = None, num_labels: int | None = None) -> Solver:
+    """An entry point's argument `solver`: a solver, a name, or None for the default."""
+    if solver is None or isinstance(solver, str):
+        return _named("newton" if solver is None else solver, tol, num_labels)
+    if not isinstance(solver, Solver):
+        raise ValueError(f"solver must be a name or a solver, such as Newton(); got {solver!r}.")
+    if tol is None:
+        return solver
+    if not isinstance(solver, ExactSolver):
+        raise ValueError(f"tol does not apply to a built {type(solver).__name__}.")
+    return solver.with_tolerance(tol)
+
+
+def _named(name: str, tol: float | None, num_labels: int | None) -> Solver:
     """The method `name`, set to come within `tol` of the least loss of any mixture."""
     checks.choice("solver", name, SOLVER_NAMES)
     if name in _EXACT:

@@ -14,7 +14,7 @@ from jaxrules.learners import outputs
 from jaxrules.learners.mixture import inputs
 from jaxrules.solvers import Descent, LogProblem, Optax, Problem, QuadraticProblem, Solver
 from jaxrules.solvers.base import ExactSolver
-from jaxrules.solvers.names import DESCENT_STEPS, SOLVER_NAMES, named_solver
+from jaxrules.solvers.names import DESCENT_STEPS, SOLVER_NAMES, read_solver
 
 _OPTAX = {
     "sgd": Optax(optax.sgd),
@@ -70,7 +70,7 @@ def read_solvers(solvers: Any, problems: Problem, tol: float) -> dict[str, Solve
 def by_name(name: str, epsilon: float | None = None, num_labels: int | None = None) -> Solver:
     """The solver that races under one of `NAMES`. The other arguments are Descent's."""
     if name not in DESCENT_STEPS:
-        return _OPTAX.get(name) or named_solver(name, None, None)
+        return _OPTAX.get(name) or read_solver(name)
     # An epsilon as small as a race's tolerance would take for ever. Descent's guarantee holds with
     # any number of labels, and two give the longest step.
     return Descent(

@@ -7,7 +7,6 @@ import optax
 
 from jaxrules import checks, text
 from jaxrules.learners import labels as label_codes
-from jaxrules.learners import outputs
 from jaxrules.learners.acceptor import strings as words_of
 from jaxrules.learners.acceptor.descent import DEFAULT_OPTIMIZER
 from jaxrules.learners.acceptor.learner import Learner, Settings
@@ -124,8 +123,7 @@ def _read_weights(sample_weight: Any, rows: int) -> np.ndarray:
     """Weights as numbers of repeats. Fractions are scaled up, so that the mean one counts once."""
     if sample_weight is None:
         return np.ones(rows)
-    outputs.example_shares(sample_weight, rows)
-    weights = checks.floats("sample_weight", sample_weight)
+    weights = checks.weights("sample_weight", sample_weight, rows, per="example")
     return weights / min(weights[weights > 0].mean(), 1)
 
 

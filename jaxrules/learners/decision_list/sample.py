@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxrules import checks
 from jaxrules.learners import labels as labelling
-from jaxrules.learners import outputs
 from jaxrules.learners.decision_list import columns, tables
 from jaxrules.learners.decision_list.columns import Column
 
@@ -77,8 +76,7 @@ def _as_counts(sample_weight: Any, rows: int) -> np.ndarray:
     """Whole numbers count rows. Other weights are relative, and sum to their effective number."""
     if sample_weight is None:
         return np.ones(rows)
-    outputs.example_shares(sample_weight, rows)
-    weights = checks.floats("sample_weight", sample_weight)
+    weights = checks.weights("sample_weight", sample_weight, rows, per="example")
     if (weights % 1).any() or weights.max() > 2**53 / rows:
         weights = weights / weights.max()
         weights *= math.fsum(weights) / math.fsum(weights**2)

@@ -16,7 +16,7 @@ from jaxrules.learners.mixture.result import MixtureFit
 from jaxrules.learners.warnings import ConvergenceWarning
 from jaxrules.solvers import Descent, Problem, Solver, Status, solve
 from jaxrules.solvers.base import ExactSolver, uniform
-from jaxrules.solvers.names import named_solver
+from jaxrules.solvers.names import read_solver
 
 
 def fit_mixture(
@@ -133,15 +133,7 @@ def _read_init(init: Any, names: tuple[Any, ...]) -> np.ndarray:
 def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
     num_labels = None if classes is None else len(classes)
     tol = None if tol is None else checks.number("tol", tol)
-    if solver is None or isinstance(solver, str):
-        solver = named_solver("newton" if solver is None else solver, tol, num_labels)
-    elif not isinstance(solver, Solver):
-        raise ValueError(f"solver must be a name or a solver, such as Newton(); got {solver!r}.")
-    elif tol is not None:
-        if not isinstance(solver, ExactSolver):
-            raise ValueError(f"tol does not apply to a built {type(solver).__name__}.")
-        solver = solver.with_tolerance(tol)
-
+    solver = read_solver(solver, tol, num_labels)
     if isinstance(solver, ExactSolver) and solver.tol is None:
         # As a number, the default shares a compilation with every other tolerance.
         return solver.replace(tol=solver.tolerance(np.float64))

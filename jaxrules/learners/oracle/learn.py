@@ -65,7 +65,8 @@ class PacFit(ModelFit):
         if self.shift:
             lines.append(f"Predictions are shifted by {self.shift:g}.")
         rows = zip(map(str, self.names), map("{:.6f}".format, self.weights), strict=True)
-        return text.Report("\n".join(lines), text.Table(["rule", "weight"], rows, left=(0,)))
+        table = text.Table(["rule", "weight"], rows, left=(0,), importance=self.weights)
+        return text.Report("\n".join(lines), table)
 
 
 def learn_mixture(
