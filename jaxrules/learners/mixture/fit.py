@@ -67,25 +67,22 @@ def fit_mixture(
     checks.untraced(
         (probs, labels, sample_weight, init, solver, tol, probe), "fit_mixture", "solve"
     )
-    data = inputs.read(probs, labels, loss, log, classes, sample_weight)
+    data = inputs.read(probs, labels, loss, log, classes, sample_weight, condense=True)
     names = _read_names(names, data)
     method = _choose_solver(solver, tol, data.classes)
     init = None if init is None else _read_init(init, names)
     max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
-    problem = data.problem
-    shares = problem.sample_weight
-    offset = 0.0 if data.log_scales is None else -float((shares * data.log_scales).sum())
+    offset = 0.0 if data.log_scales is None else -float((data.shares * data.log_scales).sum())
     # Descent's shift does not commute with a change of scale, so it gets the user's own numbers.
     unscaled = _unscaled(data, method) if isinstance(method, Descent) and loss == "log" else None
 
     with jax.enable_x64(True):
-        packed = _solve_and_diagnose(data.padded, unscaled, method, init, max_steps)
-    *vectors, scalars = np.split(np.array(packed), len(names) * np.arange(1, 4))
-    weights, own_losses, gradient = vectors
-    least_loss, gap, steps, status, shift, average_loss = scalars.tolist()
+        packed = np.array(_solve_and_diagnose(data.compact, unscaled, method, init, max_steps))
+    weights, own_losses, gradient = packed[: 3 * len(names)].reshape(3, -1)
+    least_loss, gap, steps, status, shift, average_loss = packed[3 * len(names) :].tolist()
 
     fit = MixtureFit(
-        weights=copies.share_equally(weights, problem.outputs, shares > 0),
+        weights=copies.share_equally(weights, data.outputs, data.shares > 0),
         loss=least_loss + (0 if unscaled else offset),
         gap=gap,
         steps=int(steps),
@@ -107,7 +104,7 @@ def fit_mixture(
 
 
 def _read_names(names: Any, data: Inputs) -> tuple[Any, ...]:
-    num_rules = data.padded.num_rules
+    num_rules = data.compact.num_rules
     if names is None:
         return data.names or tuple(range(num_rules))
     names = outputs.distinct("names", [names] if isinstance(names, str) else names)
@@ -141,7 +138,7 @@ def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
 
 
 def _unscaled(data: Inputs, solver: Descent) -> Problem:
-    table = data.problem.outputs
+    table = data.outputs
     if data.log_scales is not None:
         with np.errstate(over="ignore", invalid="ignore"):
             table = table * np.exp(data.log_scales)[:, None]

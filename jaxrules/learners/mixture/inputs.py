@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxrules import arrays, checks, machine
-from jaxrules.learners import outputs
+from jaxrules.learners import gram, outputs
 from jaxrules.learners.labels import Headers
 from jaxrules.losses import LOSSES
 from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
@@ -16,17 +16,22 @@ from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
 # XLA flushes subnormal numbers to zero, so rows must stay well away from both ends of float64.
 _SAFE_SCALE = 1e100
 _LARGE = 2**20
+# Past 400 rules, or with under 20 predictions a rule, Newton's models of a few rules are cheaper
+# than the Gram matrix of all.
+_MOST_CONDENSED, _PREDICTIONS_PER_RULE = 400, 20
 
 
 class Inputs(NamedTuple):
     """A problem with NumPy leaves, and what is needed to report on it in the user's terms.
 
-    `padded` ends in rows of weight zero, so that tables of similar length share a compilation.
-    The user's likelihoods are the problem's, times exp(log_scales) row by row.
+    So that tables of similar length share a compilation, `compact` ends in rows of weight zero, or
+    is condensed to one row. `outputs`, whose last axis is the rules', and `shares` have the user's
+    rows. The user's likelihoods are the problem's, times exp(log_scales) row by row.
     """
 
-    padded: Problem
-    rows: int
+    compact: Problem
+    outputs: np.ndarray
+    shares: np.ndarray
     names: tuple[Any, ...] | None
     classes: np.ndarray | None = None
     log_scales: np.ndarray | None = None
@@ -35,17 +40,29 @@ class Inputs(NamedTuple):
 
     @property
     def problem(self) -> Problem:
-        """The user's rows alone."""
-        return jax.tree.map(lambda leaf: leaf[: self.rows], self.padded)
+        """The problem without its padding."""
+        return jax.tree.map(lambda leaf: leaf[: len(self.shares)], self.compact)
 
 
-def read(probs: Any, labels: Any, loss: str, log: bool, classes: Any, sample_weight: Any) -> Inputs:
-    """Checks `fit_mixture`'s arguments of these names."""
+def read(
+    probs: Any,
+    labels: Any,
+    loss: str,
+    log: bool,
+    classes: Any,
+    sample_weight: Any,
+    *,
+    condense: bool = False,
+) -> Inputs:
+    """Checks `fit_mixture`'s arguments of these names. `condense` if the rows need not stay."""
     checks.choice("loss", loss, LOSSES)
     if labels is not None:
         if log:
             raise ValueError("log=True takes (examples, rules) log likelihoods, and no labels.")
-        return _from_probs(probs, labels, classes, sample_weight, loss)
+        examples = outputs.read_examples(probs, labels, classes)
+        shares = outputs.example_shares(sample_weight, len(examples.labels))
+        inputs = _log(examples, shares) if loss == "log" else _quadratic(examples, shares, condense)
+        return inputs._replace(classes=examples.classes, headers=examples.headers)
     if loss == "quadratic":
         raise ValueError("loss='quadratic' needs labels, and the probability of every label.")
     if classes is not None:
@@ -53,25 +70,27 @@ def read(probs: Any, labels: Any, loss: str, log: bool, classes: Any, sample_wei
     return _from_likelihoods(probs, sample_weight, log)
 
 
-def _from_probs(probs: Any, labels: Any, classes: Any, sample_weight: Any, loss: str) -> Inputs:
-    examples = outputs.read_examples(probs, labels, classes)
-    probs, labels = examples.probs, examples.labels
-    rows, rules, num_labels = len(probs), probs.shape[1], len(examples.classes)
-    shares = outputs.example_shares(sample_weight, rows)
-    table = _allocate(rows, rules) if loss == "log" else _allocate(rows, num_labels, rules)
+def _log(examples: outputs.Examples, shares: np.ndarray) -> Inputs:
+    probs, table = examples.probs, _allocate(*examples.probs.shape[:2])
 
     def fill(block: slice) -> None:
-        by_label = outputs.per_label(probs[block]).swapaxes(1, 2)
-        seen = np.arange(len(by_label)), labels[block]
-        table[block] = by_label[seen] if loss == "log" else by_label
+        part = outputs.per_label(probs[block])
+        table[block] = part[np.arange(len(part)), :, examples.labels[block]]
 
     machine.map_blocks(fill, probs)
-    if loss == "log":
-        inputs = _from_table("probs", table[:rows], table, shares, examples.names)
+    return _from_table("probs", table[: len(probs)], table, shares, examples.names)
+
+
+def _quadratic(examples: outputs.Examples, shares: np.ndarray, condense: bool) -> Inputs:
+    probs, labels, num_labels = examples.probs, examples.labels, len(examples.classes)
+    rows, rules = probs.shape[:2]
+    if condense and rules <= min(rows * num_labels / _PREDICTIONS_PER_RULE, _MOST_CONDENSED):
+        problem = gram.condense(gram.moments(probs, labels, shares if np.ptp(shares) else None))
     else:
-        problem = QuadraticProblem(table.swapaxes(1, 2), _pad(labels, table), _pad(shares, table))
-        inputs = Inputs(problem, rows, examples.names)
-    return inputs._replace(classes=examples.classes, headers=examples.headers)
+        table = _allocate(rows, num_labels, rules).swapaxes(1, 2)
+        machine.map_blocks(lambda at: np.copyto(table[at], outputs.per_label(probs[at])), probs)
+        problem = QuadraticProblem(table, _pad(labels, table), _pad(shares, table))
+    return Inputs(problem, probs.swapaxes(1, -1), shares, examples.names)
 
 
 def _from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs:
@@ -100,7 +119,7 @@ def _from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs
 
     own_losses = np.sum(machine.map_blocks(fill, given), 0)
     problem = LogProblem(table, _pad(shares, table))
-    return Inputs(problem, len(given), names, None, log_scales, own_losses)
+    return Inputs(problem, table[: len(given)], shares, names, None, log_scales, own_losses)
 
 
 def _from_table(
@@ -116,7 +135,7 @@ def _from_table(
             least = np.einsum("ms->m", part).min()
         return least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
 
-    inputs = Inputs(LogProblem(table, _pad(shares, table)), len(given), names)
+    inputs = Inputs(LogProblem(table, _pad(shares, table)), table[: len(given)], shares, names)
     if all(machine.map_blocks(fill, given)):
         return inputs
     if given[0].max() < 0:

@@ -13,10 +13,11 @@ import jax
 import numpy as np
 
 from jaxrules import arrays
+from jaxrules.learners import gram
 from jaxrules.learners.oracle.sample import Batch
 from jaxrules.learners.pac import Plan
 from jaxrules.rules.shifted import shift_probs
-from jaxrules.solvers import LogProblem, Problem, QuadraticProblem, Solution, Solver, solve
+from jaxrules.solvers import LogProblem, Problem, Solution, Solver, solve
 
 _BLOCK_ENTRIES = 2**21
 _MAX_PASSES = 100
@@ -32,8 +33,8 @@ class Result(NamedTuple):
 
 def least_quadratic_loss(batches: Iterable[Batch], plan: Plan) -> Result:
     """One pass, which keeps none of the examples."""
-    gram = functools.reduce(np.add, (_gram(_errors(batch)) for batch in batches))
-    solution = _solve(_least_squares(gram / plan.sample_size), plan.solver)
+    moments = functools.reduce(np.add, (gram.moments(*batch[:2]) for batch in batches))
+    solution = _solve(gram.condense(moments), plan.solver)
     return Result(np.array(solution.weights), float(solution.loss), float(solution.gap))
 
 
@@ -57,51 +58,36 @@ def least_log_loss(batches: Iterable[Batch], plan: Plan, num_rules: int, num_lab
         for probs, labels, _ in batches:
             file.write(probs[np.arange(len(labels)), :, labels].tobytes())
         problem = _merged(next(blocks(file)), plan.shift, num_labels)
-        best, gram = measure(file, np.array(_solve(problem, plan.solver).weights))
+        best, moments = measure(file, np.array(_solve(problem, plan.solver).weights))
         length = 1.0
         for _ in range(_MAX_PASSES):
             if best.gap <= plan.allowed_gap:
                 break
-            goal = _solve(_least_squares(gram), None).weights
-            trial, trial_gram = measure(file, (1 - length) * best.weights + length * goal)
+            goal = _solve(gram.condense(moments), None).weights
+            trial, trial_moments = measure(file, (1 - length) * best.weights + length * goal)
             if trial.loss < best.loss:
-                best, gram, length = trial, trial_gram, 1.0
+                best, moments, length = trial, trial_moments, 1.0
             else:
                 length /= 2
     return best
 
 
 def _pass(blocks: Iterable[np.ndarray], weights: np.ndarray, m: int) -> tuple[Result, np.ndarray]:
-    """The log loss and gap at `weights`, and the Gram matrix of Newton's next step.
+    """The log loss and gap at `weights`, and the moments of Newton's next step.
 
     With r an example's likelihoods over the mixture's, -ln(r @ w) is to second order
-    ((r - 2) @ w)^2 / 2, less a constant.
+    ((r - 2) @ w)^2 / 2, less a constant. So r - 2 stands for the rules' errors.
     """
-    loss, ratios, gram = 0.0, np.zeros(len(weights)), np.zeros((len(weights),) * 2)
+    loss, ratios = 0.0, np.zeros(len(weights))
+    moments = np.diag([m] + [0.0] * len(weights))
     for likelihoods in blocks:
         predictions = likelihoods @ weights
         relative = likelihoods / predictions[:, None]
         loss -= np.log(predictions).sum()
         ratios += relative.sum(0)
-        gram += _gram(relative - 2)
-    return Result(weights, float(loss / m), max(float(np.log(ratios.max() / m)), 0.0)), gram / m
-
-
-def _errors(batch: Batch) -> np.ndarray:
-    """Each rule's error in each label's probability, (n K, s). A mixture's is `errors @ w`."""
-    seen = batch.labels[:, None, None] == np.arange(len(batch.classes))[:, None]
-    return (batch.probs.swapaxes(1, 2) - seen).reshape(-1, batch.probs.shape[1])
-
-
-def _gram(rows: np.ndarray) -> np.ndarray:
-    return rows.T @ rows
-
-
-def _least_squares(gram: np.ndarray) -> Problem:
-    """A problem of one example whose loss is `w @ gram @ w`: its errors are a root of `gram`."""
-    values, vectors = np.linalg.eigh(gram)
-    errors = vectors * np.sqrt(values.clip(0))
-    return QuadraticProblem(np.c_[np.ones(len(gram)), errors][None], [0])
+        errors = relative - 2
+        moments[1:, 1:] += errors.T @ errors
+    return Result(weights, float(loss / m), max(float(np.log(ratios.max() / m)), 0.0)), moments
 
 
 def _merged(likelihoods: np.ndarray, shift: float, num_labels: int) -> Problem:
