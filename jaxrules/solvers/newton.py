@@ -37,6 +37,7 @@ class Newton(ExactSolver[NewtonState]):
     """
 
     def init(self, problem: Problem, weights: Array | None) -> NewtonState:
+        cold = weights is None
         if weights is None:
             weights = uniform(problem)
         else:
@@ -56,7 +57,7 @@ class Newton(ExactSolver[NewtonState]):
             loss=loss,
             gap=gap,
             previous_gap=jnp.full_like(gap, jnp.inf),
-            memory=subproblem.Memory.blank(problem, predictions),
+            memory=subproblem.Memory.blank(problem, predictions, cold),
             least_loss=loss,
             least_gap=gap,
             idle_steps=jnp.int32(0),
@@ -83,7 +84,7 @@ class Newton(ExactSolver[NewtonState]):
             gap=gap,
             previous_gap=state.gap,
             memory=memory.learn(
-                point, subproblem.Point(weights, predictions, gradient), gap / state.gap
+                point, subproblem.Point(weights, predictions, gradient), gap / state.least_gap
             ),
             least_loss=jnp.minimum(loss, state.least_loss),
             least_gap=jnp.minimum(gap, state.least_gap),

@@ -15,6 +15,7 @@ from jaxrules.solvers import active_set, curvature
 from jaxrules.solvers.problems import Problem, QuadraticProblem
 
 _ROWS_PER_RULE = 2048
+_ROUGH_STEPS = 3
 _NARROWEST = 24
 _PATIENCE = 6
 
@@ -34,36 +35,45 @@ class Memory(NamedTuple):
     steps: Array
     width: Array  # The fewest rules that a model must cover.
     blocks: Array  # How many blocks of rows the Hessian is estimated from.
+    halvings: Array  # Of that number: far from the optimum, a rough Hessian will do.
     hessian: Array | None  # Of all the rules, where it is costly enough to keep.
     trusted: Array
 
     @classmethod
-    def blank(cls, problem: Problem, predictions: Array) -> Self:
+    def blank(cls, problem: Problem, predictions: Array, cold: bool) -> Self:
         rules, dtype = problem.num_rules, predictions.dtype
         costly = curvature.count_blocks(len(predictions)) > 1
         complete = _widths(rules, predictions.size)[-1] == rules
         # An exact model of quadratic loss ends the search in one step.
-        sampled = (
-            len(predictions) if isinstance(problem, QuadraticProblem) else _ROWS_PER_RULE * rules
-        )
+        exact = isinstance(problem, QuadraticProblem)
+        sampled = len(predictions) if exact else _ROWS_PER_RULE * rules
         return cls(
             goal=jnp.zeros(rules, dtype),
             steps=jnp.int32(0),
             width=jnp.int32(0),
             blocks=jnp.int32(curvature.count_blocks(sampled)),
+            halvings=jnp.int32(_ROUGH_STEPS if cold and not exact else 0),
             hessian=jnp.zeros((rules, rules), dtype) if costly and complete else None,
             trusted=jnp.array(False),
         )
 
+    def estimate(self, problem: Problem, point: Point, rules: Array | None = None) -> Array:
+        """The Hessian at `point`, of all the rules or of these."""
+        columns = problem.num_rules if rules is None else len(rules)
+        fewest = curvature.count_blocks(_ROWS_PER_RULE * columns >> _ROUGH_STEPS)
+        blocks = jnp.maximum(self.blocks >> self.halvings, fewest)
+        return curvature.hessian(problem, point.predictions, blocks, rules)
+
     def learn(self, before: Point, after: Point, shrinkage: Array) -> Self:
-        """Takes in a step that multiplied the gap by `shrinkage`."""
+        """Takes in a step whose gap is `shrinkage` times the least before it."""
         # A sample of rows gives a good Hessian unless a few rows matter greatly. Slow progress
         # by full steps shows that, and the sample grows.
         full_step = (after.weights == self.goal).all()
         slow = (shrinkage > 1 / 3) & ((self.steps > 1) & full_step | (self.steps > _PATIENCE))
         blocks = jnp.where(slow & ~self.trusted, 4 * self.blocks, self.blocks)
         blocks = jnp.minimum(blocks, curvature.count_blocks(len(after.predictions)))
-        memory = self._replace(steps=self.steps + 1, blocks=blocks)
+        halvings = jnp.maximum(self.halvings - 1, 0)
+        memory = self._replace(steps=self.steps + 1, blocks=blocks, halvings=halvings)
         if self.hessian is None:
             return memory
         move, change = after.weights - before.weights, after.gradient - before.gradient
@@ -104,13 +114,10 @@ def _widths(rules: int, predictions: int) -> list[int]:
 
 
 def _over_all(problem: Problem, point: Point, memory: Memory, tol: Array) -> Memory:
-    def estimate(_: object = None) -> Array:
-        return curvature.hessian(problem, point.predictions, memory.blocks)
-
     if memory.hessian is None:
-        hessian = estimate()
+        hessian = memory.estimate(problem, point)
     else:
-        hessian = _if(~memory.trusted, estimate, memory.hessian)
+        hessian = _if(~memory.trusted, lambda _: memory.estimate(problem, point), memory.hessian)
         memory = memory._replace(hessian=hessian)
     model = active_set.Model(point.weights, point.gradient, hessian)
     start = jnp.where(memory.width == len(hessian), memory.goal, model.best_vertex())
@@ -125,7 +132,7 @@ def _over_some(
     heaviest, index = jax.lax.top_k(memory.goal, room)
     promise = (-point.gradient).at[index].add(jnp.where(heaviest > 0, jnp.inf, 0))
     _, chosen = jax.lax.top_k(promise, width)
-    hessian = curvature.hessian(problem, point.predictions, memory.blocks, chosen)
+    hessian = memory.estimate(problem, point, chosen)
     # While other rules hold weight, the present mixture competes as one more rule. The model is
     # centred on it, so its entries are zero. Once they hold none, a poor gradient bars it.
     complete = ~point.weights.at[chosen].set(0).any()

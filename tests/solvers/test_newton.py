@@ -98,6 +98,15 @@ def test_sorted_rows_and_a_few_that_matter_greatly_do_not_fool_the_sampled_hessi
     assert oracles.log_gap(table, solution.weights) < 1e-9
 
 
+def test_a_rule_that_alone_explains_one_outlier_costs_few_steps():
+    # The gap zigzags while the sampled Hessian misses the outlier, and that is no progress.
+    table = workloads.stacking(300_000, 5)
+    table[:, -1], table[100_000] = 1e-9, [1e-12] * 4 + [1]
+    solution = solve(LogProblem(table))
+    assert solution.steps < 20
+    assert oracles.log_gap(table, solution.weights) < 1e-9
+
+
 def test_a_loose_tolerance_never_sends_it_uphill_among_collinear_rules():
     # The best single rule is within the tolerance, and yet worse than the uniform start.
     positives = np.array([[0.2, 0.8, 0.502, 0.498], [0.2, 0.8, 0.498, 0.502]] * 2)
