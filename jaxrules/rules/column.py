@@ -23,8 +23,8 @@ class Column(Rule):
     index: int = static()
 
     def probs(self, x: Any) -> Array:
-        x = arrays.as_float(x)
+        x = arrays.as_leaf(x)
         chex.assert_rank(x, {2, 3})
         chex.assert_axis_dimension_gt(x, 1, self.index)
-        outputs = x[:, self.index]
+        outputs = arrays.as_float(x[:, self.index])  # Only this column goes to the device.
         return outputs if x.ndim == 3 else jnp.stack([1 - outputs, outputs], -1)

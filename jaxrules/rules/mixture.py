@@ -1,5 +1,6 @@
 """Convex combinations of rules."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -39,8 +40,9 @@ class Mixture(Rule):
         self._set(rules=tuple(self.rules), weights=arrays.as_leaf(self.weights))
 
     def probs(self, x: Any) -> Array:
-        outputs = stack_probs(self._insulated(x), x)
-        return arrays.times(self._weights_like(outputs), outputs).sum(-2)
+        outputs = [rule.probs(x) for rule in self._insulated(x)]
+        chex.assert_equal_shape(outputs)
+        return _mix(jnp.asarray(self.weights), outputs)
 
     def log_probs(self, x: Any) -> Array:
         """The logarithm of `probs`, which underflows only where the rules' own logarithms do."""
@@ -67,22 +69,30 @@ class Mixture(Rule):
         chex.assert_shape(weights, (len(self.rules),))
         return [_insulate(rule, weights[i] == 0, x) for i, rule in enumerate(self.rules)]
 
-    def _weights_like(self, outputs: Array) -> Array:
-        weights = jnp.asarray(self.weights).astype(outputs.dtype)
-        return jnp.broadcast_to(weights[:, None], outputs.shape)
-
     def _in_log_space(self, x: Any) -> Array:
         logs = jnp.stack([rule.log_probs(x) for rule in self._insulated(x)], -2)
-        return underflow.log_mix(self._weights_like(logs), logs)
+        weights = jnp.asarray(self.weights).astype(logs.dtype)
+        return underflow.log_mix(jnp.broadcast_to(weights[:, None], logs.shape), logs)
+
+
+@jax.jit
+def _mix(weights: Array, outputs: list[Array]) -> Array:
+    """Term by term, which XLA fuses into one pass. It would write out a stack of them."""
+    weights = weights.astype(jnp.result_type(*outputs))
+    return functools.reduce(jnp.add, map(arrays.times, weights, outputs))
 
 
 def _insulate(rule: Rule, unused: Array, x: Any) -> Rule:
     """Keeps the NaN of an unused rule out of the gradient in that rule's own leaves."""
+    if not any(map(_may_vary, jax.tree.leaves(rule))):
+        return rule
     broken = unused & ~jnp.isfinite(rule.probs(x)).all()
 
     def guard(leaf: Any) -> Any:
-        if not (isinstance(leaf, jax.core.Tracer) and jnp.issubdtype(leaf.dtype, jnp.floating)):
-            return leaf
-        return jnp.where(broken, jax.lax.stop_gradient(leaf), leaf)
+        return jnp.where(broken, jax.lax.stop_gradient(leaf), leaf) if _may_vary(leaf) else leaf
 
     return jax.tree.map(guard, rule)
+
+
+def _may_vary(leaf: Any) -> bool:
+    return isinstance(leaf, jax.core.Tracer) and jnp.issubdtype(leaf.dtype, jnp.floating)
