@@ -1,4 +1,4 @@
-"""Positive definite systems, one or thousands at a time."""
+"""Linear algebra in the forms that XLA runs accurately and quickly, one or thousands at a time."""
 
 import jax
 import jax.numpy as jnp
@@ -6,6 +6,24 @@ from jax import Array
 from jax.scipy.linalg import cho_factor, cho_solve
 
 _SMALL = 24
+_SHORT = 1024
+_BLOCK_ROWS = range(4096, 511, -1)
+
+
+def combine_rows(vector: Array, matrix: Array) -> Array:
+    """`vector @ matrix`, for any number of rows.
+
+    XLA adds a product up row by row, which in float32 keeps only three or four digits of a million
+    rows. It adds a sum up as a tree.
+    """
+    if len(vector) <= _SHORT:
+        return jnp.matmul(vector, matrix, precision="highest")
+    size = next((size for size in _BLOCK_ROWS if len(vector) % size == 0), None)
+    # On jax 0.10 a batch of short products is up to twice as fast as the sum. Later it is slower.
+    if size and jax.__version_info__ < (0, 11):
+        blocks = matrix.reshape(-1, size, matrix.shape[1])
+        return jnp.matmul(vector.reshape(-1, 1, size), blocks, precision="highest").sum((0, 1))
+    return (vector[:, None] * matrix).sum(0)
 
 
 def solve_positive(matrix: Array, vector: Array) -> Array:

@@ -15,10 +15,7 @@ from jaxrules.pytree import Pytree
 from jaxrules.rules import Rule
 from jaxrules.rules.mixture import stack_probs
 from jaxrules.rules.shifted import shift_probs
-
-# XLA adds a matrix product up row by row and on one core, which in float32 keeps only three or four
-# digits of a million rows. Products of blocks this long are accurate, and quicker than a plain sum.
-_BLOCK_ROWS = range(1024, 511, -1)
+from jaxrules.solvers.linear import combine_rows
 
 
 class Problem(Pytree, abc.ABC):
@@ -84,14 +81,9 @@ class Problem(Pytree, abc.ABC):
 
     def gradient(self, predictions: Array) -> Array:
         """The gradient of the loss, at the weights that give `predictions`."""
-        slopes = jax.grad(self.score)(predictions).ravel()
-        if len(slopes) <= _BLOCK_ROWS[0]:
-            return jnp.matmul(slopes, self._table, precision="highest")
-        size = next((size for size in _BLOCK_ROWS if len(slopes) % size == 0), None)
-        if size is None:
-            return (slopes[:, None] * self._table).sum(0)
-        blocks = self._table.reshape(-1, size, self.num_rules)
-        return jnp.matmul(slopes.reshape(-1, 1, size), blocks, precision="highest").sum((0, 1))
+        # Negated twice, which spares XLA a negated copy of the sample weights under log loss.
+        gains = jax.grad(lambda predictions: -self.score(predictions))(predictions)
+        return -combine_rows(gains.ravel(), self._table)
 
     def certify(self, weights: Array) -> tuple[Array, Array]:
         """The loss and the gap at `weights`."""

@@ -10,7 +10,7 @@ from tests import oracles
 
 
 @pytest.mark.usefixtures("x64")
-@pytest.mark.parametrize("rows", [20, 1400, 2 * curvature.BLOCK_ROWS + 3])
+@pytest.mark.parametrize("rows", [20, 4200, 2 * curvature.BLOCK_ROWS + 3])
 @pytest.mark.parametrize("loss", ["log", "quadratic"])
 def test_closed_forms_match_autodiff(loss, rows):
     rng = np.random.default_rng(0)

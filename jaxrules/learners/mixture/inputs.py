@@ -1,21 +1,19 @@
 """Turns each of `fit_mixture`'s three input forms into a checked problem."""
 
-import gc
-import math
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxrules import arrays, checks, machine
+from jaxrules import checks, machine
 from jaxrules.learners import gram, outputs
 from jaxrules.learners.labels import Headers
+from jaxrules.learners.mixture import padding
 from jaxrules.losses import LOSSES
 from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
 
 # XLA flushes subnormal numbers to zero, so rows must stay well away from both ends of float64.
 _SAFE_SCALE = 1e100
-_LARGE = 2**20
 # Past 400 rules, or with under 20 predictions a rule, Newton's models of a few rules are cheaper
 # than the Gram matrix of all.
 _MOST_CONDENSED, _PREDICTIONS_PER_RULE = 400, 20
@@ -71,7 +69,7 @@ def read(
 
 
 def _log(examples: outputs.Examples, shares: np.ndarray) -> Inputs:
-    probs, table = examples.probs, _allocate(*examples.probs.shape[:2])
+    probs, table = examples.probs, padding.allocate(*examples.probs.shape[:2])
 
     def fill(block: slice) -> None:
         part = outputs.per_label(probs[block])
@@ -87,9 +85,9 @@ def _quadratic(examples: outputs.Examples, shares: np.ndarray, condense: bool) -
     if condense and rules <= min(rows * num_labels / _PREDICTIONS_PER_RULE, _MOST_CONDENSED):
         problem = gram.condense(gram.moments(probs, labels, shares if np.ptp(shares) else None))
     else:
-        table = _allocate(rows, num_labels, rules).swapaxes(1, 2)
+        table = padding.allocate(rows, num_labels, rules).swapaxes(1, 2)
         machine.map_blocks(lambda at: np.copyto(table[at], outputs.per_label(probs[at])), probs)
-        problem = QuadraticProblem(table, _pad(labels, table), _pad(shares, table))
+        problem = QuadraticProblem(table, padding.pad(labels, table), padding.pad(shares, table))
     return Inputs(problem, probs.swapaxes(1, -1), shares, examples.names)
 
 
@@ -102,7 +100,8 @@ def _from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs
             "Probabilities of every label need labels= too."
         )
     outputs.require_rows(name, given)
-    shares, table = outputs.example_shares(sample_weight, len(given)), _allocate(*given.shape)
+    shares = outputs.example_shares(sample_weight, len(given))
+    table = padding.allocate(*given.shape)
     if not log:
         return _from_table(name, given, table, shares, names)
 
@@ -118,8 +117,7 @@ def _from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs
         return -np.einsum("m,ms->s", shares[block][counted], given[block][counted])
 
     own_losses = np.sum(machine.map_blocks(fill, given), 0)
-    problem = LogProblem(table, _pad(shares, table))
-    return Inputs(problem, table[: len(given)], shares, names, None, log_scales, own_losses)
+    return _around(table, shares, names)._replace(log_scales=log_scales, own_losses=own_losses)
 
 
 def _from_table(
@@ -135,7 +133,7 @@ def _from_table(
             least = np.einsum("ms->m", part).min()
         return least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
 
-    inputs = Inputs(LogProblem(table, _pad(shares, table)), table[: len(given)], shares, names)
+    inputs = _around(table, shares, names)
     if all(machine.map_blocks(fill, given)):
         return inputs
     if given[0].max() < 0:
@@ -159,23 +157,7 @@ def _possible(name: str, log_scales: np.ndarray, shares: np.ndarray) -> np.ndarr
     return np.where(impossible, 0, log_scales)
 
 
-def _allocate(rows: int, *row_shape: int) -> np.ndarray:
-    large = rows * math.prod(row_shape) > _LARGE
-    if large:
-        gc.collect(0)  # JAX lets go of the last fit's table only at a collection.
-    table = _aligned((arrays.bucket(rows, per_doubling=128 if large else 2), *row_shape), float)
-    table[rows:] = 0.5
-    return table
-
-
-def _pad(values: np.ndarray, table: np.ndarray) -> np.ndarray:
-    padded = _aligned((len(table),), values.dtype)
-    padded[: len(values)], padded[len(values) :] = values, 0
-    return padded
-
-
-def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Memory on a 64-byte boundary: JAX on a CPU adopts it, where copying is far slower."""
-    buffer = np.empty(math.prod(shape) + 64, dtype)
-    start = -buffer.ctypes.data % 64 // buffer.itemsize
-    return buffer[start : start + math.prod(shape)].reshape(shape)
+def _around(table: np.ndarray, shares: np.ndarray, names: Any) -> Inputs:
+    """The inputs that share the memory of a padded table of likelihoods."""
+    rows, padded = len(shares), padding.pad(shares, table)
+    return Inputs(LogProblem(table, padded), table[:rows], padded[:rows], names)

@@ -1,0 +1,35 @@
+"""Arrays that are padded to one of a few lengths, and that JAX can take without a copy."""
+
+import gc
+import math
+from typing import Any
+
+import numpy as np
+
+from jaxrules import arrays
+
+_LARGE = 2**20
+
+
+def allocate(rows: int, *row_shape: int) -> np.ndarray:
+    """A table whose first `rows` are to be filled in. The others hold harmless values."""
+    large = rows * math.prod(row_shape) > _LARGE
+    if large:
+        gc.collect(0)  # JAX lets go of the last fit's table only at a collection.
+    table = _aligned((arrays.bucket(rows, per_doubling=128 if large else 2), *row_shape), float)
+    table[rows:] = 0.5
+    return table
+
+
+def pad(values: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """One value for each row, and zero for the padding."""
+    padded = _aligned((len(table),), values.dtype)
+    padded[: len(values)], padded[len(values) :] = values, 0
+    return padded
+
+
+def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Memory on a 64-byte boundary: JAX on a CPU adopts it, where copying is far slower."""
+    buffer = np.empty(math.prod(shape) + 64, dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[start : start + math.prod(shape)].reshape(shape)
