@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrules.solvers import curvature
+from jaxrules.solvers import active_set, curvature
 from jaxrules.solvers.problems import Problem
 from jaxrules.solvers.solution import Solution
 
@@ -67,6 +67,20 @@ def _(primals: Any, tangents: Any) -> tuple[tuple[Array, Array], tuple[Array, Ar
         (weight_change + nothing) * jnp.where(located, 1, jnp.nan),
         (loss_change + nothing) * jnp.where(optimal, 1, jnp.nan),
     )
+
+
+@jax.custom_jvp
+def least_point(model: active_set.Model, tol: Array) -> Array:
+    """Where on the simplex a strictly convex model is least, differentiable in the model."""
+    return active_set.minimise(model, model.centre, tol)
+
+
+@least_point.defjvp
+@jax.default_matmul_precision("highest")
+def _(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    point = least_point(*primals)
+    _, gradient_change = jax.jvp(lambda model: model.at(point)[1], primals[:1], tangents[:1])
+    return point, -_invert_on_face(primals[0].hessian, point > 0) @ gradient_change
 
 
 def _invert_hessian(

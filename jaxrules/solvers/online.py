@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrules.pytree import Pytree, Result
-from jaxrules.solvers import active_set
+from jaxrules.solvers import active_set, implicit
 from jaxrules.solvers.base import positive, uniform
 from jaxrules.solvers.problems import LogProblem, Problem
 
@@ -110,7 +110,7 @@ class OnlineNewton(OnlineLearner):
         metric = belief.memory + curvature * jnp.outer(gradient, gradient)
         model = active_set.Model(belief.weights, gradient, metric)
         tol = jnp.finfo(gradient.dtype).eps ** 0.6 * jnp.ptp(gradient)
-        weights = active_set.minimise(model, belief.weights, tol)
+        weights = implicit.least_point(model, tol)
         value, slope = model.at(weights)
         inexact = weights @ (slope - slope.min())  # The bound pays for what the pivots left.
         return _Belief(weights, belief.bound - value + inexact, metric)
@@ -119,7 +119,7 @@ class OnlineNewton(OnlineLearner):
 def run_online(
     problem: Problem, learner: OnlineLearner | None = None, *, smoothing: Any = SMOOTHING
 ) -> OnlineRun:
-    """Predicts each example from those before it, as one `lax.scan`, under `jit` and `vmap`.
+    """Predicts each example from those before it: one `lax.scan`, under `jit`, `vmap` and `grad`.
 
     Bad values never raise: they give NaN from their example on.
 

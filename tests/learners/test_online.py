@@ -115,3 +115,18 @@ def test_a_rate_that_voids_the_bound_gives_nan():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.usefixtures("x64")
+@pytest.mark.parametrize("build", [OnlineNewton, OnlineExponentiatedGradient])
+def test_derivatives_in_the_data_and_the_setting_match_finite_differences(build):
+    table = np.random.default_rng(0).uniform(0.05, 1, (40, 4)) * [[1, 1, 1, 0.3]]
+
+    @jax.jit
+    def total_loss(power, setting):
+        return run_online(LogProblem(table**power), build(setting)).losses.sum()
+
+    steps = 1e-6 * np.eye(2)
+    expected = [(total_loss(*0.8 + step) - total_loss(*0.8 - step)) / 2e-6 for step in steps]
+    for derivative in jax.jacfwd, jax.jacrev:
+        assert_allclose(derivative(total_loss, (0, 1))(0.8, 0.8), expected, rtol=1e-5)
