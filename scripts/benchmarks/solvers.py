@@ -62,7 +62,9 @@ def gradient_cost(name: str, loss: str, seed: int) -> list[str]:
             functools.partial(gradient, problem, {"sample_weight": problem.sample_weight}),
             functools.partial(gradient, problem, {"outputs": problem.outputs}),
         )
-        solve, *gradients = (warm(call, budget=0.5) for call in calls)
+        # In turns, so that a busy spell on the machine does not fall on one of them alone.
+        rounds = [[warm(call, budget=0.2) for call in calls] for _ in range(5)]
+    solve, *gradients = np.median(rounds, 0)
     return [name, loss, f"{solve:.3g}", *(f"{spent / solve:.2f}" for spent in gradients)]
 
 
