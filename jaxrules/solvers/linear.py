@@ -20,7 +20,8 @@ def combine_rows(vector: Array, matrix: Array) -> Array:
         return jnp.matmul(vector, matrix, precision="highest")
     size = next((size for size in _BLOCK_ROWS if len(vector) % size == 0), None)
     # On jax 0.10 a batch of short products is up to twice as fast as the sum. Later it is slower.
-    if size and jax.__version_info__ < (0, 11):
+    # In float32 even these lose too much where rows repeat.
+    if size and matrix.dtype == jnp.float64 and jax.__version_info__ < (0, 11):
         blocks = matrix.reshape(-1, size, matrix.shape[1])
         return jnp.matmul(vector.reshape(-1, 1, size), blocks, precision="highest").sum((0, 1))
     return (vector[:, None] * matrix).sum(0)

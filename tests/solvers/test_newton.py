@@ -117,6 +117,12 @@ def test_a_loose_tolerance_never_sends_it_uphill_among_collinear_rules():
     assert solution.steps <= 2
 
 
+def test_float32_stays_close_where_repeated_rows_round_alike():
+    table = np.repeat(np.float32([[0.613, 0.2], [0.2, 0.613]]), [12_288, 8_192], 0)
+    weights = np.array(solve(LogProblem(table)).weights, float)
+    assert oracles.log_gap(table.astype(float), weights / weights.sum()) < 2e-5
+
+
 def test_float32_certifies_a_long_table():
     table = workloads.stacking(300_000, 4).astype(np.float32)
     solution = solve(LogProblem(table))
