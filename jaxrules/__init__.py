@@ -5,6 +5,17 @@ from types import ModuleType
 
 from jaxrules import bounds, simplex
 from jaxrules.archive import DamagedFileError
+from jaxrules.certificates.finite import FiniteFit, fit_finite_class
+from jaxrules.certificates.holdout import (
+    Certificate,
+    PairedCertificate,
+    certify,
+    certify_difference,
+)
+from jaxrules.certificates.oracle import PacFit, learn_mixture
+from jaxrules.certificates.reduction import ReductionFit, quadratic_to_kl
+from jaxrules.certificates.sensitivity import Bootstrap, Influence, bootstrap, influence
+from jaxrules.data.abbadingo import read_abbadingo
 from jaxrules.distances import (
     bayes_error,
     hellinger_distance,
@@ -24,18 +35,11 @@ from jaxrules.experiments.tasks.mixture import MixtureTask
 from jaxrules.experiments.tasks.reduction import ReductionTask
 from jaxrules.experiments.tasks.sampled import SampledTask
 from jaxrules.experiments.trial import Trial, run_trial
-from jaxrules.learners.acceptor import DFA, AcceptorFit, fit_acceptor, read_abbadingo
-from jaxrules.learners.base import Fit
+from jaxrules.fit import ConvergenceWarning, Fit
+from jaxrules.learners.acceptor import DFA, AcceptorFit, fit_acceptor
 from jaxrules.learners.decision_list import DecisionListFit, fit_decision_list
-from jaxrules.learners.finite import FiniteFit, fit_finite_class
-from jaxrules.learners.holdout import Certificate, PairedCertificate, certify, certify_difference
 from jaxrules.learners.mixture import MixtureFit, fit_mixture
-from jaxrules.learners.online import OnlineFit, fit_online
-from jaxrules.learners.oracle import PacFit, learn_mixture
-from jaxrules.learners.reduction import ReductionFit, quadratic_to_kl
-from jaxrules.learners.sensitivity import Bootstrap, Influence, bootstrap, influence
-from jaxrules.learners.training import RuleFit, Training, fit_rule, train
-from jaxrules.learners.warnings import ConvergenceWarning
+from jaxrules.learners.mixture.online import OnlineFit, fit_online
 from jaxrules.losses import log_loss, quadratic_loss, zero_one_loss
 from jaxrules.pytree import static
 from jaxrules.rules import (
@@ -73,6 +77,7 @@ from jaxrules.solvers import (
     solve,
     solve_batch,
 )
+from jaxrules.training import RuleFit, Training, fit_rule, train
 
 __version__ = "0.2.0"
 

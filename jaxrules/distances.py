@@ -75,10 +75,6 @@ def bayes_error(target: Rule, x: Any, weights: ArrayLike | None = None) -> Array
     return zero_one_error(target, target, x, weights)
 
 
-# The distance by which each loss exceeds the target's own.
-EXCESS_OF = {"log": kl_divergence, "quadratic": quadratic_distance}
-
-
 def _both_probs(target: Rule, rule: Rule, x: Any) -> tuple[Array, Array]:
     c, h = target.probs(x), rule.probs(x)
     chex.assert_equal_shape([c, h])

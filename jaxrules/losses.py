@@ -1,6 +1,8 @@
 """Mean log loss, quadratic loss and 0-1 loss. No hidden epsilon enters any."""
 
-import functools
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import chex
@@ -9,12 +11,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules import arrays
+from jaxrules import arrays, checks, distances
 from jaxrules.rules import Rule
 from jaxrules.rules.bayes import decide
-
-LOSSES = ("log", "quadratic")  # Those that solvers minimise.
-ALL_LOSSES = (*LOSSES, "zero-one")
 
 
 @jax.jit
@@ -66,18 +65,7 @@ def zero_one_loss(
     >>> float(zero_one_loss(Table([[0.4, 0.6]]), [0, 0, 0, 0], [1, 1, 1, 0]))
     0.25
     """
-    return arrays.average(example_losses(rule.probs(x), y, "zero-one"), sample_weight)
-
-
-@functools.partial(jax.jit, static_argnames="loss")
-def example_losses(probs: Array, labels: ArrayLike, loss: str) -> Array:
-    """Each example's loss, (m,), from its (m, K) probabilities. `loss` is in `ALL_LOSSES`."""
-    chex.assert_shape(jnp.asarray(labels), probs.shape[:-1])
-    if loss == "quadratic":
-        return squared_errors(probs, labels)
-    if loss == "log":
-        return -arrays.log(arrays.pick(probs, labels))
-    return 1 - arrays.pick(decide(probs), labels)
+    return arrays.average(ZERO_ONE.per_example(rule.probs(x), y), sample_weight)
 
 
 def squared_errors(probs: Array, labels: ArrayLike) -> Array:
@@ -87,3 +75,80 @@ def squared_errors(probs: Array, labels: ArrayLike) -> Array:
     num_labels = probs.shape[-1]
     errors = arrays.square(probs - jax.nn.one_hot(labels, num_labels, dtype=probs.dtype)).sum(-1)
     return jnp.where((labels >= 0) & (labels < num_labels), errors, jnp.nan)
+
+
+@jax.jit
+def _log_errors(probs: Array, labels: ArrayLike) -> Array:
+    chex.assert_shape(jnp.asarray(labels), probs.shape[:-1])
+    return -arrays.log(arrays.pick(probs, labels))
+
+
+@jax.jit
+def _mistakes(probs: Array, labels: ArrayLike) -> Array:
+    chex.assert_shape(jnp.asarray(labels), probs.shape[:-1])
+    return 1 - arrays.pick(decide(probs), labels)
+
+
+@dataclasses.dataclass(frozen=True)
+class Loss:
+    """All that the rest of the package needs to know of a loss, so that none asks which it is.
+
+    Attributes:
+      name: what users call it.
+      mean: of a rule on examples, as `log_loss`.
+      per_example: (m,) losses, from (m, K) probabilities and (m,) labels.
+      distance: a rule's expected loss on a target, up to a constant, as `kl_divergence`.
+      distance_name: that distance in words.
+      of_guess: the expected loss of a uniform guess among so many labels.
+      worst: the largest loss of predictions whose probabilities are at least this floor.
+    """
+
+    name: str
+    mean: Callable[..., Array]
+    per_example: Callable[[Any, Any], Array]
+    distance: Callable[..., Array]
+    distance_name: str
+    of_guess: Callable[[int], float]
+    worst: Callable[[float], float]
+
+    @property
+    def bounded(self) -> bool:
+        """Whether the loss is finite without a floor, and so needs no shift."""
+        return self.worst(0.0) < math.inf
+
+
+LOG = Loss(
+    name="log",
+    mean=log_loss,
+    per_example=_log_errors,
+    distance=distances.kl_divergence,
+    distance_name="KL divergence",
+    of_guess=math.log,
+    worst=lambda floor: max(-math.log(floor), 0.0) if floor > 0 else math.inf,
+)
+QUADRATIC = Loss(
+    name="quadratic",
+    mean=quadratic_loss,
+    per_example=jax.jit(squared_errors),
+    distance=distances.quadratic_distance,
+    distance_name="quadratic distance",
+    of_guess=lambda num_labels: 1 - 1 / num_labels,
+    worst=lambda floor: 2.0,
+)
+ZERO_ONE = Loss(
+    name="zero-one",
+    mean=zero_one_loss,
+    per_example=_mistakes,
+    distance=distances.zero_one_error,
+    distance_name="error",
+    of_guess=QUADRATIC.of_guess,
+    worst=lambda floor: 1.0,
+)
+LOSSES = {loss.name: loss for loss in (LOG, QUADRATIC)}  # Those that solvers minimise.
+ALL_LOSSES = LOSSES | {ZERO_ONE.name: ZERO_ONE}
+
+
+def read_loss(name: str, among: Mapping[str, Loss] = LOSSES) -> Loss:
+    """An entry point's argument `loss`."""
+    checks.choice("loss", name, among)
+    return among[name]

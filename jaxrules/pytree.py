@@ -80,12 +80,12 @@ class Pytree:
         vars(self).update(fields)
 
 
-class Result(Pytree):
+class Tabulated(Pytree):
     """A pytree that a notebook shows as a table."""
 
-    def _table(self) -> text.Table:
+    def _table(self) -> text.Grid:
         rows = ([name, shown, _span(getattr(self, name))] for name, shown in self._shown().items())
-        return text.Table(["field", "value", "range"], rows, left=(0, 1, 2))
+        return text.Grid(["field", "value", "range"], rows, left=(0, 1, 2))
 
     def _repr_html_(self) -> str:
         return text.Report(type(self).__name__, self._table().abridged())._repr_html_()

@@ -11,7 +11,7 @@ from tqdm import tqdm
 _LONG, _SHOWN = 30, 20  # A table of over 30 rows is abridged to 20.
 
 
-class Table:
+class Grid:
     """Cells in columns: flush right, but for the columns listed in `left`.
 
     Abridging keeps the rows of the highest `importance`, or without it those at both ends.
@@ -28,16 +28,16 @@ class Table:
         self.left = left
         self.importance = list(importance)
 
-    def abridged(self) -> "Table":
+    def abridged(self) -> "Grid":
         """The table itself if it is short, or else some rows and a count of the others."""
         header, *rows = self.lines
         if len(rows) <= _LONG:
             return self
         others = [f"({len(rows) - _SHOWN:,} more)", *[""] * (len(header) - 1)]
         if not self.importance:
-            return Table(header, [*rows[: _SHOWN // 2], others, *rows[-_SHOWN // 2 :]], self.left)
+            return Grid(header, [*rows[: _SHOWN // 2], others, *rows[-_SHOWN // 2 :]], self.left)
         kept = heapq.nlargest(_SHOWN, range(len(rows)), self.importance.__getitem__)
-        return Table(header, [*(rows[i] for i in sorted(kept)), others], self.left)
+        return Grid(header, [*(rows[i] for i in sorted(kept)), others], self.left)
 
     def __str__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.lines, strict=True)]
@@ -63,15 +63,15 @@ class Table:
 class Report(str):
     """Paragraphs and tables, as text that a prompt shows as it prints."""
 
-    _blocks: tuple[str | Table, ...]
+    _blocks: tuple[str | Grid, ...]
 
-    def __new__(cls, *blocks: str | Table) -> Self:
+    def __new__(cls, *blocks: str | Grid) -> Self:
         report = super().__new__(cls, "\n\n".join(map(str, blocks)))
         report._blocks = blocks
         return report
 
     def abridged(self) -> "Report":
-        return Report(*(b.abridged() if isinstance(b, Table) else b for b in self._blocks))
+        return Report(*(b.abridged() if isinstance(b, Grid) else b for b in self._blocks))
 
     def __repr__(self) -> str:
         return str(self)
@@ -80,7 +80,7 @@ class Report(str):
         def paragraph(text: str) -> str:
             return f"<p>{'<br>'.join(map(html.escape, text.splitlines()))}</p>"
 
-        blocks = (b.to_html() if isinstance(b, Table) else paragraph(b) for b in self._blocks)
+        blocks = (b.to_html() if isinstance(b, Grid) else paragraph(b) for b in self._blocks)
         # The classes keep MathJax from reading the text between two dollar signs as a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
 

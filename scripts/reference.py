@@ -14,7 +14,7 @@ Every public name. `help(name)` gives its arguments, shapes and an example.
 """
 # Each name of `jaxrules` goes under the first heading that matches its module.
 HEADINGS = {
-    "Learners and fits": "learners",
+    "Learners and fits": "learners|certificates|training|fit|data",
     "Rules": "rules|pytree",
     "Losses and distances": "losses|distances",
     "Solvers": "solvers",

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 
 from jaxrules import Mixture, Table, log_loss, quadratic_loss
-from jaxrules.losses import example_losses, zero_one_loss
+from jaxrules.losses import ALL_LOSSES, zero_one_loss
 from tests.oracles import A, binary
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -31,7 +31,7 @@ def test_losses_match_scikit_learn(weighted):
     [("log", [np.log(2), np.inf]), ("quadratic", [0.5, 2]), ("zero-one", [0, 1])],
 )
 def test_example_losses_at_a_tie_and_at_a_certain_mistake(loss, expected):
-    assert_allclose(example_losses(np.array([[0.5, 0.5], [1, 0]]), [0, 1], loss), expected)
+    assert_allclose(ALL_LOSSES[loss].per_example(np.array([[0.5, 0.5], [1, 0]]), [0, 1]), expected)
 
 
 def test_no_hidden_epsilon():

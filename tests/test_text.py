@@ -4,7 +4,7 @@ from jaxrules import text
 
 
 def test_a_report_is_aligned_text_and_escaped_html():
-    report = text.Report("a <b>", text.Table(["name", "n"], [["<i>", "10"]], left=[0]))
+    report = text.Report("a <b>", text.Grid(["name", "n"], [["<i>", "10"]], left=[0]))
     assert report == repr(report) == "a <b>\n\nname   n\n<i>   10"
     page = report._repr_html_()
     assert "<b>" not in page
@@ -15,7 +15,7 @@ def test_a_report_is_aligned_text_and_escaped_html():
 
 def test_a_long_table_is_abridged_to_its_ends_or_its_important_rows():
     def shown(count, **options):
-        table = text.Table(["n"], ([str(n)] for n in range(count)), **options)
+        table = text.Grid(["n"], ([str(n)] for n in range(count)), **options)
         return [line.strip() for line in text.Report(table).abridged().splitlines()[1:]]
 
     assert shown(30) == list(map(str, range(30)))

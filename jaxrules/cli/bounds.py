@@ -80,4 +80,4 @@ def run(options: argparse.Namespace) -> str:
 
     header = ["epsilon", "delta", "examples"][:: 1 if options.epsilons else -1]
     cells = itertools.product(options.epsilons or options.examples, options.deltas)
-    return f"{text.Table(header, itertools.starmap(row, cells))}\n"
+    return f"{text.Grid(header, itertools.starmap(row, cells))}\n"

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxrules.learners.pac import SolverChoice
+from jaxrules.certificates.pac import SolverChoice
 from jaxrules.losses import LOSSES
 from jaxrules.pytree import Pytree, static
 from jaxrules.solvers import History, Status
@@ -88,7 +88,7 @@ class Task(Pytree, abc.ABC, Generic[PlanT]):
     [[[1.0, 0.0]]]
     """
 
-    losses: ClassVar[tuple[str, ...]] = LOSSES
+    losses: ClassVar[tuple[str, ...]] = tuple(LOSSES)
     traceable: ClassVar[bool] = True
     takes_solver: ClassVar[bool] = False
 

@@ -1,1 +1,1 @@
-"""Users' data in, fitted rules out."""
+"""One package for each rule class: users' data in, a fitted rule out."""

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jaxrules import checks
-from jaxrules.learners.sensitivity import Bootstrap
+from jaxrules.certificates.sensitivity import Bootstrap
 from jaxrules.plot import style
 
 

@@ -1,13 +1,12 @@
 """Stochastic rules: conditional distributions p(y|x), as pytrees."""
 
 from jaxrules.rules.acceptor import Acceptor
-from jaxrules.rules.base import Rule
+from jaxrules.rules.base import Rule, Shifted
 from jaxrules.rules.bayes import BayesRule
 from jaxrules.rules.column import Column
 from jaxrules.rules.decision_list import DecisionList
 from jaxrules.rules.function import FunctionRule
 from jaxrules.rules.mixture import Mixture
-from jaxrules.rules.shifted import Shifted
 from jaxrules.rules.table import Table
 
 __all__ = [

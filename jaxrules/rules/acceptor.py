@@ -13,14 +13,15 @@ from jax.typing import ArrayLike
 from jaxrules import arrays, simplex
 from jaxrules.pytree import static
 from jaxrules.rules import underflow
-from jaxrules.rules.base import Rule
-from jaxrules.rules.shifted import shift_probs
+from jaxrules.rules.base import Rule, shift_probs
+from jaxrules.schema import stored
 
 PAD = -1
 # Up to here, one matrix product for all letters beats fetching a matrix for each string.
 FEW_LETTERS = 16
 
 
+@stored("Acceptor", "transitions outputs refuses_empty")
 class Acceptor(Rule):
     """An automaton that starts in state 0, moves at random on each letter, and draws a label.
 

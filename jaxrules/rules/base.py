@@ -1,4 +1,4 @@
-"""What every rule can do."""
+"""What every rule can do, the epsilon-Bayesian shift (equation 4 of the paper) included."""
 
 import abc
 from typing import Any, Self
@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays
 from jaxrules.pytree import Pytree
+from jaxrules.schema import stored
 
 
 class Rule(Pytree, abc.ABC):
@@ -33,8 +34,6 @@ class Rule(Pytree, abc.ABC):
 
     def shift(self, epsilon: ArrayLike) -> "Rule":
         """The epsilon-Bayesian shift, (1 - epsilon) p + epsilon / K."""
-        from jaxrules.rules.shifted import Shifted  # Itself a Rule, so it cannot load first.
-
         return Shifted(self, epsilon)
 
     def floor(self, num_labels: int) -> Array:
@@ -52,6 +51,43 @@ class Rule(Pytree, abc.ABC):
     def trainable(self) -> Self:
         """A tree like this rule with True at each leaf that training may change."""
         return jax.tree.map(lambda _: True, self)
+
+
+def shift_probs(probs: Any, epsilon: Any, num_labels: int) -> Any:
+    """(1 - epsilon) p + epsilon / K, for NumPy or JAX arrays."""
+    return (1 - epsilon) * probs + epsilon / num_labels
+
+
+@stored("Shifted", "rule epsilon")
+class Shifted(Rule):
+    """Mixes `rule` with the uniform rule, which bounds its log loss by ln(K / epsilon).
+
+    The shift adds at most -ln(1 - epsilon + epsilon / K) to the log loss of any example.
+
+    >>> from jaxrules import Table
+    >>> Table([[1.0, 0.0]]).shift(0.5).probs([0]).tolist()
+    [[0.75, 0.25]]
+    """
+
+    rule: Rule
+    epsilon: ArrayLike
+
+    def probs(self, x: Any) -> Array:
+        probs = self.rule.probs(x)
+        return shift_probs(probs, jnp.asarray(self.epsilon).astype(probs.dtype), probs.shape[-1])
+
+    def floor(self, num_labels: int) -> Array:
+        floor = self.rule.floor(num_labels)
+        return shift_probs(floor, jnp.asarray(self.epsilon).astype(floor.dtype), num_labels)
+
+    def round_to_cover(self, grid: ArrayLike) -> Self:
+        return self.replace(rule=self.rule.round_to_cover(grid))
+
+    def project(self) -> Self:
+        return self.replace(rule=self.rule.project(), epsilon=jnp.clip(self.epsilon, 0, 1))
+
+    def trainable(self) -> Self:
+        return self.replace(rule=self.rule.trainable(), epsilon=False)
 
 
 @jax.jit

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrules.rules.base import Rule
+from jaxrules.schema import stored
 
 
 def decide(probs: Array) -> Array:
@@ -15,6 +16,7 @@ def decide(probs: Array) -> Array:
     return jnp.where(jnp.isnan(probs).any(-1, keepdims=True), jnp.nan, certain)
 
 
+@stored("BayesRule", "target")
 class BayesRule(Rule):
     """Always gives the label that `target` finds most probable; the first of them in a tie.
 

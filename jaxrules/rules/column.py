@@ -9,8 +9,10 @@ from jax import Array
 from jaxrules import arrays
 from jaxrules.pytree import static
 from jaxrules.rules.base import Rule
+from jaxrules.schema import stored
 
 
+@stored("Column", "index")
 class Column(Rule):
     """Reads one model's outputs from an input that holds those of all s models.
 

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays, checks, simplex
 from jaxrules.rules.base import Rule
+from jaxrules.schema import stored
 
 _ALWAYS = (0, -np.inf, np.inf, True)
 
@@ -22,6 +23,7 @@ def within(values: Any, low: Any, high: Any, missing: Any) -> Any:
     return (above & (values <= high)) | ((values != values) & missing)
 
 
+@stored("DecisionList", "conditions leaves")
 class DecisionList(Rule):
     """Answers with the leaf of the first condition that holds, or else with the last leaf.
 

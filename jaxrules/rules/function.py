@@ -8,8 +8,10 @@ from jax import Array
 from jaxrules import arrays
 from jaxrules.pytree import static
 from jaxrules.rules.base import Rule
+from jaxrules.schema import stored
 
 
+@stored("FunctionRule", "apply params")
 class FunctionRule(Rule):
     """The rule `apply(params, x)`, which must be traceable and return (m, K) probabilities.
 

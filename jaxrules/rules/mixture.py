@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from jaxrules import arrays, simplex
 from jaxrules.rules import underflow
 from jaxrules.rules.base import Rule
+from jaxrules.schema import stored
 
 
 def stack_probs(rules: Sequence[Rule], x: Any) -> Array:
@@ -22,6 +23,7 @@ def stack_probs(rules: Sequence[Rule], x: Any) -> Array:
     return jnp.stack(outputs, -2)
 
 
+@stored("Mixture", "rules weights")
 class Mixture(Rule):
     """The rule sum_i weights[i] * rules[i], for rules of any classes, mixtures included.
 

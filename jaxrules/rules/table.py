@@ -10,8 +10,10 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays, simplex
 from jaxrules.rules.base import Rule
+from jaxrules.schema import stored
 
 
+@stored("Table", "table")
 class Table(Rule):
     """Lists p(y|x) for the points x = 0..n-1. Any other point gives NaN.
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrules import schema
 from jaxrules.saving import registry
 
 
@@ -20,7 +21,8 @@ class Decoder:
 
     def __init__(self, arrays: Mapping[str, np.ndarray], code: Mapping[str, Any]) -> None:
         self._arrays = arrays
-        self._known = registry.CLASSES | {registry.OWN + name: item for name, item in code.items()}
+        self._known: dict[str, Any] = {tag: ours.cls for tag, ours in schema.BY_TAG.items()}
+        self._known |= {registry.OWN + name: item for name, item in code.items()}
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -53,27 +55,30 @@ class Decoder:
 
     def _object(self, tag: str, content: Any) -> Any:
         known, name = self._known[tag], tag.removeprefix(registry.OWN)
-        if content is None and tag not in registry.CLASSES:
+        if content is None and tag not in schema.BY_TAG:
             return known
         if isinstance(content, str):
             if not (isinstance(known, enum.EnumType) and content in known.__members__):
                 raise MismatchError(f"its {name} is an enum with the member {content!r}")
             return known[content]
-        names = registry.field_names(known)
-        if names is None or set(names) != content.keys():
+        ours = schema.BY_TAG.get(tag)
+        names, optional = (ours.fields, ours.added) if ours else (registry.field_names(known), ())
+        if names is None or set(names) != content.keys() - set(optional):
             raise MismatchError(
                 f"its {name} is a class with the fields {list(content)}, unlike {known!r}"
             )
-        return _assemble(known, {key: self.decode(content[key]) for key in names})
+        fields = {key: self.decode(value) for key, value in content.items()}
+        return _assemble(known, ours.complete(fields) if ours else fields)
 
 
 def _assemble(cls: type, fields: Mapping[str, Any]) -> Any:
     """An instance with exactly these fields. No constructor runs, so none can change them."""
+    names = registry.field_names(cls) or ()
     if issubclass(cls, tuple):
-        return tuple.__new__(cls, fields.values())
+        return tuple.__new__(cls, (fields[name] for name in names))
     instance: Any = object.__new__(cls)
-    for name, value in fields.items():
-        object.__setattr__(instance, name, value)
+    for name in names:
+        object.__setattr__(instance, name, fields[name])
     return instance
 
 

@@ -3,11 +3,13 @@
 import enum
 import math
 import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxrules import schema
 from jaxrules.saving import registry
 
 _SCALAR_TAGS = {scalar.cls: tag for tag, scalar in registry.SCALARS.items()}
@@ -76,18 +78,22 @@ class Encoder:
         cls = type(value)
         if isinstance(value, enum.Enum) and value.name in type(value).__members__:
             return {self._tag(cls): value.name}
+        if ours := schema.BY_CLASS.get(cls):
+            return {ours.tag: self._fields(value, ours.fields + ours.added, place)}
         if (names := registry.field_names(cls)) is not None:
             if others := set(getattr(value, "__dict__", ())) - {*names, *dir(cls)}:
                 raise ValueError(f"Cannot save {place}: {min(others)!r} is not a declared field.")
-            tag = self._tag(cls)
-            return {tag: {key: self.encode(getattr(value, key), f"{place}.{key}") for key in names}}
+            return {self._own_tag(cls): self._fields(value, names, place)}
         # A callable pytree holds parameters, which its name would not bring back.
         if callable(value) and jax.tree_util.all_leaves([value]):
             return {self._own_tag(value): None}
         raise _refusal(value, place)
 
+    def _fields(self, value: Any, names: Sequence[str], place: str) -> dict[str, Any]:
+        return {name: self.encode(getattr(value, name), f"{place}.{name}") for name in names}
+
     def _tag(self, cls: type) -> str:
-        return registry.NAMES.get(cls) or self._own_tag(cls)
+        return schema.BY_CLASS[cls].tag if cls in schema.BY_CLASS else self._own_tag(cls)
 
     def _own_tag(self, code: Any) -> str:
         """Different functions of one name, such as lambdas, are numbered as they are met."""

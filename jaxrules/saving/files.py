@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from jaxrules import archive
-from jaxrules.learners.base import Fit
+from jaxrules import archive, schema
+from jaxrules.fit import Fit
 from jaxrules.rules import Rule
 from jaxrules.saving import registry
 from jaxrules.saving.decoder import Decoder, MismatchError
@@ -71,7 +71,7 @@ def _require_models(model: Any) -> None:
     if type(model) in (list, tuple, dict):
         for part in model.values() if isinstance(model, dict) else model:
             _require_models(part)
-    elif not (isinstance(model, Rule | Fit) or type(model) in registry.NAMES):
+    elif not (isinstance(model, Rule | Fit) or type(model) in schema.BY_CLASS):
         hint = " Save its fit_, or pickle it." if hasattr(model, "fit_") else ""
         raise ValueError(
             f"model must be a rule, a fit or another result; got {type(model).__name__}.{hint}"

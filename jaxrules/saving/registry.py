@@ -1,4 +1,4 @@
-"""The names under which files know types. A class may move or be renamed; its name here may not."""
+"""The tags under which files know Python's own types, and users' code."""
 
 import collections
 import dataclasses
@@ -9,59 +9,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jaxrules import rules
-from jaxrules.experiments.race import Comparison, Curve
-from jaxrules.experiments.sweeps import Trials
-from jaxrules.learners.acceptor.result import DFA, AcceptorFit, Attempt
-from jaxrules.learners.decision_list import DecisionListFit, columns, terms
-from jaxrules.learners.finite import FiniteFit
-from jaxrules.learners.holdout import Certificate, PairedCertificate
-from jaxrules.learners.mixture import MixtureFit
-from jaxrules.learners.online import OnlineFit
-from jaxrules.learners.oracle import PacFit
-from jaxrules.learners.reduction import ReductionFit
-from jaxrules.learners.sensitivity import Bootstrap, Influence
-from jaxrules.learners.training import RuleFit
-from jaxrules.rules.acceptor import Acceptor
-from jaxrules.rules.bayes import BayesRule
-from jaxrules.rules.decision_list import DecisionList
-from jaxrules.solvers import History, Status
-
 OWN = "own:"  # Begins the tag of a user's function or class.
-
-CLASSES: dict[str, type] = {
-    "Acceptor": Acceptor,
-    "BayesRule": BayesRule,
-    "Column": rules.Column,
-    "DecisionList": DecisionList,
-    "FunctionRule": rules.FunctionRule,
-    "Mixture": rules.Mixture,
-    "Shifted": rules.Shifted,
-    "Table": rules.Table,
-    "AcceptorFit": AcceptorFit,
-    "AcceptorFit.Attempt": Attempt,
-    "DecisionListFit": DecisionListFit,
-    "DecisionListFit.Among": terms.Among,
-    "DecisionListFit.Between": terms.Between,
-    "DecisionListFit.Column": columns.Column,
-    "FiniteFit": FiniteFit,
-    "MixtureFit": MixtureFit,
-    "OnlineFit": OnlineFit,
-    "PacFit": PacFit,
-    "ReductionFit": ReductionFit,
-    "RuleFit": RuleFit,
-    "Bootstrap": Bootstrap,
-    "Certificate": Certificate,
-    "Comparison": Comparison,
-    "Curve": Curve,
-    "DFA": DFA,
-    "History": History,
-    "Influence": Influence,
-    "PairedCertificate": PairedCertificate,
-    "Status": Status,
-    "Trials": Trials,
-}
-NAMES = {cls: name for name, cls in CLASSES.items()}
 
 
 class Scalar(NamedTuple):

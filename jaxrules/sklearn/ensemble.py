@@ -6,7 +6,7 @@ from typing import Any, Self
 from sklearn.base import is_classifier
 from sklearn.utils import Tags, get_tags
 
-from jaxrules.learners import outputs
+from jaxrules.data import outputs
 from jaxrules.sklearn.base import Classifier
 
 

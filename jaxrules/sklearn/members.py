@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from jaxrules import checks
-from jaxrules.learners import labels
+from jaxrules.data import labels
 
 
 class Data(NamedTuple):

@@ -11,10 +11,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxrules import checks
-from jaxrules.learners import outputs
+from jaxrules.data import outputs
 from jaxrules.learners.mixture import fit_mixture
 from jaxrules.losses import LOSSES
-from jaxrules.rules.shifted import shift_probs
+from jaxrules.rules.base import shift_probs
 from jaxrules.sklearn import folds, members
 from jaxrules.sklearn.base import read_labels
 from jaxrules.sklearn.ensemble import Ensemble

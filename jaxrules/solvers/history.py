@@ -8,10 +8,12 @@ import numpy as np
 from jax import Array
 
 from jaxrules import text
-from jaxrules.pytree import Result, holds_numbers
+from jaxrules.pytree import Tabulated, holds_numbers
+from jaxrules.schema import stored
 
 
-class History(Result):
+@stored("History", "step loss gap slope weights valid")
+class History(Tabulated):
     """Every step of a run that fits, or else roughly log-spaced steps, from the first to the last.
 
     Each field has one entry per slot, in order of step. Unused slots come last and hold NaN.
@@ -55,7 +57,7 @@ class History(Result):
         spaced = (last * jnp.log1p(last) / len(self.step)).astype(int)
         return jnp.where(self.valid.all(), jnp.maximum(spaced, 1), 1)
 
-    def _table(self) -> text.Table:
+    def _table(self) -> text.Grid:
         """One run has a row per recorded step."""
         columns = self.valid, self.step, self.loss, self.gap, self.slope
         if not all(holds_numbers(column) and column.ndim == 1 for column in columns):
@@ -65,4 +67,4 @@ class History(Result):
             for valid, step, loss, gap, slope in zip(*map(np.asarray, columns), strict=False)
             if valid
         )
-        return text.Table(["step", "loss", "gap", "slope"], rows)
+        return text.Grid(["step", "loss", "gap", "slope"], rows)

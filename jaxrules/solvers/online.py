@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrules.pytree import Pytree, Result
+from jaxrules.pytree import Pytree, Tabulated
 from jaxrules.solvers import active_set, implicit
 from jaxrules.solvers.base import positive, uniform
 from jaxrules.solvers.problems import LogProblem, Problem
@@ -16,7 +16,7 @@ from jaxrules.solvers.problems import LogProblem, Problem
 SMOOTHING = 0.01
 
 
-class OnlineRun(Result):
+class OnlineRun(Tabulated):
     """What a learner did on m examples, in their order. Under `vmap` each field gains an axis.
 
     Attributes:

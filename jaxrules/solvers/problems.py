@@ -13,8 +13,8 @@ from jax.typing import ArrayLike
 from jaxrules import arrays, losses
 from jaxrules.pytree import Pytree
 from jaxrules.rules import Rule
+from jaxrules.rules.base import shift_probs
 from jaxrules.rules.mixture import stack_probs
-from jaxrules.rules.shifted import shift_probs
 from jaxrules.solvers.linear import combine_rows
 
 

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jax import Array
 
-from jaxrules.pytree import Result, holds_numbers
+from jaxrules.pytree import Tabulated, holds_numbers
+from jaxrules.schema import stored
 from jaxrules.solvers.history import History
 
 
+@stored("Status")
 class Status(enum.IntEnum):
     """Why a solver stopped. `RUNNING` occurs only inside the loop."""
 
@@ -37,7 +39,7 @@ _MESSAGES = {
 }
 
 
-class Verdict(Result):
+class Verdict(Tabulated):
     """A result with a `status` field, which it shows by name."""
 
     if TYPE_CHECKING:

@@ -125,4 +125,4 @@ def report(seed: int) -> str:
         ]
         for name, split in splits(seed)
     ]
-    return str(text.Table(HEADER, rows, left=(0, 1)))
+    return str(text.Grid(HEADER, rows, left=(0, 1)))

@@ -41,4 +41,4 @@ def report(seed: int) -> str:
         [name, f"{first:.2f}", f"{time:.3g}", f"{gap:.0e}", f"{time / times[0]:.1f}"]
         for name, first, time, gap in zip(methods, firsts, times, gaps, strict=True)
     ]
-    return str(text.Table(["method", "first call", "warm", "worst gap", "ratio"], rows, [0]))
+    return str(text.Grid(["method", "first call", "warm", "worst gap", "ratio"], rows, [0]))

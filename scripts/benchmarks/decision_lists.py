@@ -120,7 +120,7 @@ def report(seed: int) -> str:
     ]
     growth = [in_new_process(long_table, length, seed) for length in (250_000, 1_000_000)]
     return text.Report(
-        text.Table(HEADER, rows, left=(0,)),
+        text.Grid(HEADER, rows, left=(0,)),
         *([exact(tables["compas"])] if "compas" in tables else []),
-        text.Table(["shape", "rules", "first call", "process peak, GB"], growth),
+        text.Grid(["shape", "rules", "first call", "process peak, GB"], growth),
     )

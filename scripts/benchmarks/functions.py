@@ -90,4 +90,4 @@ def report(seed: int) -> str:
     rows = [[name, *columns[0][name], *columns[1][name]] for name in columns[0]]
     whole, needed = importing("jaxrules"), importing("jax, optax")
     imports = f"import jaxrules: {whole:.2f}; jax and optax alone: {needed:.2f}."
-    return text.Report(text.Table(header, rows, [0]), imports)
+    return text.Report(text.Grid(header, rows, [0]), imports)

@@ -68,4 +68,4 @@ def measure(name: str, seed: int) -> list[str]:
 
 def report(seed: int) -> str:
     note = f"A peer's time is infinite unless its loss is within 1e-6 (SLSQP: within {LIMIT:g} s)."
-    return text.Report(text.Table(HEADER, [measure(name, seed) for name in WORKLOADS], [0]), note)
+    return text.Report(text.Grid(HEADER, [measure(name, seed) for name in WORKLOADS], [0]), note)

@@ -31,4 +31,4 @@ def report(seed: int) -> str:
     peers = {"quadprog": baselines.quadprog_weights, "clarabel": baselines.clarabel_weights}
     modules = {name: optional(name) for name in peers}
     solvers = [functools.partial(peers[name], module) for name, module in modules.items() if module]
-    return str(text.Table(HEADER, [measure(m, s, seed, solvers) for _, m, s in WORKLOADS.values()]))
+    return str(text.Grid(HEADER, [measure(m, s, seed, solvers) for _, m, s in WORKLOADS.values()]))

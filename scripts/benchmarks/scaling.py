@@ -39,5 +39,5 @@ def wide_table(seed: int) -> str:
 
 def report(seed: int) -> str:
     rows = [in_new_process(long_table, rows, seed) for rows in (10**6, 3 * 10**6, 10**7)]
-    table = text.Table(["shape", "warm", "ns per row", "process peak, GB", "over the input"], rows)
+    table = text.Grid(["shape", "warm", "ns per row", "process peak, GB", "over the input"], rows)
     return text.Report(in_new_process(compilations, seed), table, wide_table(seed))

@@ -70,6 +70,6 @@ def gradient_cost(name: str, loss: str, seed: int) -> list[str]:
 
 def report(seed: int) -> str:
     header = ["workload", "loss", "solve", "gradient in sample weights", "gradient in table"]
-    costs = text.Table(header, [gradient_cost(*case, seed) for case in GRADIENTS], left=[0, 1])
+    costs = text.Grid(header, [gradient_cost(*case, seed) for case in GRADIENTS], left=[0, 1])
     races = [race(name, seed) for name in RACES]
     return text.Report(*races, "Seconds to solve, and gradients as multiples of that:", costs)

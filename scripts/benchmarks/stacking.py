@@ -62,4 +62,4 @@ def report(seed: int) -> str:
     if not optional("sklearn"):
         return ""
     rows = [row for data in DATA for row in measure(data, seed)]
-    return str(text.Table(HEADER, rows, left=(0, 1)))
+    return str(text.Grid(HEADER, rows, left=(0, 1)))

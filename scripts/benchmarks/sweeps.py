@@ -15,7 +15,7 @@ from jaxrules import text
 PROMISES = [0.1, 0.01], [0.1, 0.01]
 
 
-def throughput(seed: int) -> text.Table:
+def throughput(seed: int) -> text.Grid:
     arrays = sweep_task(seed=seed)
     run = functools.partial(jaxrules.sweep, jaxrules.MixtureTask(*arrays), *PROMISES, 25_000)
 
@@ -29,9 +29,7 @@ def throughput(seed: int) -> text.Table:
     calls |= {f"{m:.0e} examples": functools.partial(run, sample_sizes=m) for m in (1e2, 1e5, 1e9)}
     times = {name: warm(call) / 100_000 for name, call in calls.items()} | {"the loop": loop}
     rows = [[name, f"{time * 1e6:.1f}", f"{loop / time:.1f}"] for name, time in times.items()]
-    return text.Table(
-        [f"100,000 trials (first call {first:.1f})", "us a trial", "ratio"], rows, [0]
-    )
+    return text.Grid([f"100,000 trials (first call {first:.1f})", "us a trial", "ratio"], rows, [0])
 
 
 def many_trials(count: int, seed: int) -> list[str]:
@@ -70,6 +68,6 @@ def report(seed: int) -> str:
     header = ["Descent: epsilons x seeds", "ns a useful step", "plain vmap", "ratio"]
     return text.Report(
         throughput(seed),
-        text.Table(["trials", "seconds", "process peak, GB"], counts),
-        text.Table(header, [descent(epsilons, seed) for epsilons in (4, 32, 256)]),
+        text.Grid(["trials", "seconds", "process peak, GB"], counts),
+        text.Grid(header, [descent(epsilons, seed) for epsilons in (4, 32, 256)]),
     )

@@ -20,7 +20,7 @@ def check_cover(rules, x, cover, loss, shift=Rule.shift):
     def every_loss(rule):
         probs = shift(rule, cover.shift).probs(x)
         labels = np.repeat(np.arange(probs.shape[1])[:, None], len(probs), 1)
-        return jax.vmap(lambda y: losses.example_losses(probs, y, loss))(labels)
+        return jax.vmap(lambda y: losses.ALL_LOSSES[loss].per_example(probs, y))(labels)
 
     @jax.jit
     @jax.vmap

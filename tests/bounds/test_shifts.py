@@ -3,7 +3,7 @@ import pytest
 from scipy.special import rel_entr
 
 from jaxrules import bounds
-from jaxrules.rules.shifted import shift_probs
+from jaxrules.rules.base import shift_probs
 
 
 def test_a_certain_rule_pays_the_whole_cost_of_a_shift_and_no_rule_more():

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxrules
-from jaxrules import archive, text
+from jaxrules import archive, schema, text
 from jaxrules.saving import registry
 from jaxrules.saving.files import KIND, VERSION
 from tests.saving import examples
@@ -23,20 +23,20 @@ def descendants(cls):
 
 
 def test_every_rule_fit_and_result_is_registered_and_has_an_example():
-    for layer in jaxrules.rules, jaxrules.learners, jaxrules.experiments:
+    for layer in jaxrules.rules, jaxrules.learners, jaxrules.certificates, jaxrules.experiments:
         for module in pkgutil.walk_packages(layer.__path__, f"{layer.__name__}."):
             importlib.import_module(module.name)
     found = descendants(jaxrules.Rule) | descendants(text.Summarised)
     ours = {c for c in found if c.__module__.startswith("jaxrules.") and not inspect.isabstract(c)}
-    assert ours - registry.NAMES.keys() == set()
-    models = {registry.NAMES[c] for c in ours if issubclass(c, jaxrules.Rule | jaxrules.Fit)}
+    assert ours - schema.BY_CLASS.keys() == set()
+    models = {schema.BY_CLASS[c].tag for c in ours if issubclass(c, jaxrules.Rule | jaxrules.Fit)}
     assert models == examples.INPUTS.keys()
 
 
 def test_the_fixture_of_this_version_holds_every_type():
     header, _ = archive.read(FIXTURES / f"model-v{VERSION}.npz", KIND, VERSION)
     tags = set(re.findall(r'{"([\w.]+)":', json.dumps(header)))
-    known = {*registry.CLASSES, *registry.SCALARS, *registry.COLLECTIONS, *registry.MAPPINGS}
+    known = {*schema.BY_TAG, *registry.SCALARS, *registry.COLLECTIONS, *registry.MAPPINGS}
     assert known - tags == set()
 
 

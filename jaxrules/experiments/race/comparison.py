@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from jaxrules import checks, text
+from jaxrules.schema import stored
 from jaxrules.solvers import Status
 
 _COSTS = {"steps": "step", "passes": "passes", "seconds": "seconds"}
@@ -29,6 +30,11 @@ class Band(NamedTuple):
     upper: np.ndarray
 
 
+@stored(
+    "Curve",
+    "name step passes seconds gap excess weights reached status floor compile_seconds "
+    "learning_rate",
+)
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Curve(text.Summarised):
     """One solver's run, at n roughly log-spaced steps from the first to the last.
@@ -89,7 +95,7 @@ class Curve(text.Summarised):
         )
         medians = f": medians of {len(self.step)} problems" if self.step.ndim > 1 else ""
         header = ["steps", "passes", "ms", "gap", "excess"]
-        return text.Report(f"{self.name}{medians}", text.Table(header, rows))
+        return text.Report(f"{self.name}{medians}", text.Grid(header, rows))
 
     def __repr__(self) -> str:
         last = {name: np.median(values) for name, values in _last(self).items()}
@@ -99,6 +105,7 @@ class Curve(text.Summarised):
         )
 
 
+@stored("Comparison", "runs tol learning_rates")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Comparison(text.Summarised):
     """A race between solvers.
@@ -145,7 +152,7 @@ class Comparison(text.Summarised):
         batch = f" Medians of {count} problems; quartiles in brackets." if count > 1 else ""
         header = ["solver", "rate", "reached", "steps", "passes", "ms", "compile ms", "gap", note]
         title = f"Race to a gap of {self.tol:g}.{batch}"
-        return text.Report(title, text.Table(header, rows, left=(0, 8)))
+        return text.Report(title, text.Grid(header, rows, left=(0, 8)))
 
     def to_dataframe(self) -> Any:
         """A pandas data frame with a row per solver. Needs the `tables` extra.

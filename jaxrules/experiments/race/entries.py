@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from jaxrules import checks
-from jaxrules.learners import outputs
+from jaxrules.data import outputs
 from jaxrules.learners.mixture import inputs
 from jaxrules.solvers import Descent, LogProblem, Optax, Problem, QuadraticProblem, Solver
 from jaxrules.solvers.base import ExactSolver

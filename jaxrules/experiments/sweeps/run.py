@@ -9,14 +9,14 @@ import jax
 import numpy as np
 
 from jaxrules import checks, text
+from jaxrules.certificates.pac import SolverChoice
 from jaxrules.experiments.sweeps import chunks
 from jaxrules.experiments.sweeps.grid import Cell, Grid
 from jaxrules.experiments.sweeps.results import Results, columns
 from jaxrules.experiments.sweeps.store import Store
 from jaxrules.experiments.sweeps.trials import Trials
 from jaxrules.experiments.task import Options, Outcome, Task
-from jaxrules.learners.pac import SolverChoice
-from jaxrules.learners.warnings import ConvergenceWarning
+from jaxrules.fit import ConvergenceWarning
 from jaxrules.solvers import Status
 
 

@@ -6,9 +6,15 @@ from typing import Any
 import numpy as np
 
 from jaxrules import bounds, checks, text
+from jaxrules.schema import stored
 from jaxrules.solvers import History, Status
 
 
+@stored(
+    "Trials",
+    "loss_name epsilons deltas seeds sample_size theorem_size shift step_bound guaranteed "
+    "excess standard_error gap steps status weights history",
+)
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Trials(text.Summarised):
     """A grid of trials, in NumPy arrays.
@@ -140,7 +146,7 @@ class Trials(text.Summarised):
         notes = {"loss": self.loss_name, "guaranteed": int(self.guaranteed)}
         return checks.extra("xarray", "tables").Dataset(variables, axes, notes)
 
-    def _complexities(self) -> list[str | text.Table]:
+    def _complexities(self) -> list[str | text.Grid]:
         if self.sample_sizes is None:
             return []
         epsilon, delta = np.meshgrid(self.epsilons, self.deltas, indexing="ij")
@@ -166,6 +172,6 @@ class Trials(text.Summarised):
         return {name: np.broadcast_to(axis, self.excess.shape) for name, axis in settings.items()}
 
 
-def _table(columns: dict[str, tuple[np.ndarray, str]]) -> text.Table:
+def _table(columns: dict[str, tuple[np.ndarray, str]]) -> text.Grid:
     cells = [[format(value, spec) for value in data.flat] for data, spec in columns.values()]
-    return text.Table(list(columns), zip(*cells, strict=True))
+    return text.Grid(list(columns), zip(*cells, strict=True))

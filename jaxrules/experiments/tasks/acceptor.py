@@ -11,14 +11,14 @@ import optax
 from jax import Array
 
 from jaxrules import arrays, bounds, checks
-from jaxrules.distances import EXCESS_OF
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
 from jaxrules.learners.acceptor import strings
-from jaxrules.learners.training import train
+from jaxrules.losses import LOSSES
 from jaxrules.pytree import static
 from jaxrules.rules.acceptor import Acceptor
 from jaxrules.sampling import draw_counts
 from jaxrules.solvers import Status
+from jaxrules.training import train
 
 MAX_LETTERS = 10**6  # In the padded array of all strings.
 _OPTIMIZER = optax.adam(0.1)
@@ -113,7 +113,7 @@ class AcceptorTask(Task[Plan]):
 
         runs = jax.vmap(learn)(jax.random.split(starting, self.restarts))
         best = jax.tree.map(lambda leaf: leaf[runs.loss.argmin()], runs)
-        excess = EXCESS_OF[plan.loss](self.target, best.rule, x, self.domain)
+        excess = LOSSES[plan.loss].distance(self.target, best.rule, x, self.domain)
         status = jnp.where(jnp.isfinite(best.loss), Status.CONVERGED.value, Status.INVALID.value)
         return Outcome(excess, status=status, steps=best.steps)
 

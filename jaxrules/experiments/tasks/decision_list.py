@@ -10,12 +10,12 @@ from jax import Array
 from jaxrules import arrays, bounds, checks
 from jaxrules.bounds.covers import allowed_gap, default_shift
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
+from jaxrules.fit import ConvergenceWarning
 from jaxrules.learners.decision_list import DecisionListFit, fit_decision_list
 from jaxrules.learners.decision_list.leaves import mean_loss
-from jaxrules.learners.warnings import ConvergenceWarning
 from jaxrules.pytree import static
+from jaxrules.rules.base import shift_probs
 from jaxrules.rules.decision_list import DecisionList
-from jaxrules.rules.shifted import shift_probs
 from jaxrules.sampling import draw_counts
 
 _MOST_VARIABLES = 16

@@ -46,7 +46,7 @@ class FiniteTask(Task[Plan]):
     def prepare(self, loss: str) -> Self:
         task = MixtureTask(self.domain, self.target, self._probs()).checked()
         x, y = np.divmod(task.support, task.num_labels)
-        each_rule = jax.vmap(lambda probs: losses.example_losses(probs, y, loss), 1, 1)
+        each_rule = jax.vmap(lambda probs: losses.ALL_LOSSES[loss].per_example(probs, y), 1, 1)
         return self.replace(
             joint=task.domain[x] * task.target[x, y], mistakes=np.asarray(each_rule(task.rules[x]))
         )

@@ -8,9 +8,10 @@ import numpy as np
 from jax import Array
 
 from jaxrules import arrays, bounds, checks
+from jaxrules.certificates import pac
+from jaxrules.data import outputs
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
 from jaxrules.experiments.trial import run_trial
-from jaxrules.learners import outputs, pac
 from jaxrules.learners.mixture import fit_mixture
 from jaxrules.losses import LOSSES
 from jaxrules.pytree import static

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrules import arrays, checks
-from jaxrules.distances import EXCESS_OF
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
+from jaxrules.losses import LOSSES
 from jaxrules.pytree import static
 from jaxrules.rules import Rule
 from jaxrules.solvers import Status
@@ -81,7 +81,7 @@ class SampledTask(Task[PaddedPlan]):
 
         tests = self.draw(testing, self.test_size)
         singly = jax.tree.map(lambda leaf: leaf[:, None], tests)
-        distances = jax.vmap(functools.partial(EXCESS_OF[plan.loss], self.target), (None, 0))
+        distances = jax.vmap(functools.partial(LOSSES[plan.loss].distance, self.target), (None, 0))
         excess = distances(rule, singly).astype(float)
         if self.best is not None:
             excess -= distances(self.best, singly).astype(float)

@@ -1,7 +1,6 @@
 """Probabilistic acceptors, learned from labelled strings."""
 
-from jaxrules.learners.acceptor.abbadingo import read_abbadingo
 from jaxrules.learners.acceptor.fit import fit_acceptor
 from jaxrules.learners.acceptor.result import DFA, AcceptorFit
 
-__all__ = ["DFA", "AcceptorFit", "fit_acceptor", "read_abbadingo"]
+__all__ = ["DFA", "AcceptorFit", "fit_acceptor"]

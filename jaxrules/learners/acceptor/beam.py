@@ -28,7 +28,7 @@ class Groups(NamedTuple):
         return Groups(*(field.take(index, -1) for field in self))
 
 
-class Beam(NamedTuple):
+class MergeBeam(NamedTuple):
     """B unfinished automata: tables with a spare state, sizes, nats spent on them, and strings."""
 
     tables: np.ndarray
@@ -59,7 +59,7 @@ class Search:
         """The best completion of `table` for the (K, m) `counts`; None if the work runs out."""
         states, suffixes = self.suffixes.run(table)
         groups = self._join(Groups(np.zeros_like(states), states, suffixes, counts))
-        beam = Beam(_with_spare(table[None]), np.array([len(table)]), np.zeros(1), groups)
+        beam = MergeBeam(_with_spare(table[None]), np.array([len(table)]), np.zeros(1), groups)
         best, least = None, np.inf
         while self.suffixes.work < deadline:
             groups = beam.groups
@@ -81,12 +81,12 @@ class Search:
 
     def _step(
         self,
-        beam: Beam,
+        beam: MergeBeam,
         edges: np.ndarray,
         waiting: np.ndarray,
         lengths: np.ndarray,
         totals: np.ndarray,
-    ) -> Beam:
+    ) -> MergeBeam:
         """Tries each target for each automaton's edge, and keeps the best of these children."""
         groups = beam.groups
         prices = self._prices(beam, edges)
@@ -115,14 +115,14 @@ class Search:
         parents, targets = parents[kept], targets[kept]
         parts = _inherit(groups.take((~waiting).nonzero()[0]), parents), _inherit(moved, kept)
         sizes = np.maximum(beam.sizes[parents], targets + 1)
-        return Beam(
+        return MergeBeam(
             _with_spare(children[kept, : sizes.max()]),
             sizes,
             beam.spent[parents] + prices[parents, targets],
             self._join(Groups(*(np.concatenate(pair, -1) for pair in zip(*parts, strict=True)))),
         )
 
-    def _prices(self, beam: Beam, edges: np.ndarray) -> np.ndarray:
+    def _prices(self, beam: MergeBeam, edges: np.ndarray) -> np.ndarray:
         """The nats that each target costs, (B, S): less for popular ones, infinite if barred."""
         count, size, num_letters = beam.tables.shape
         states, sizes = np.arange(size), beam.sizes[:, None]
@@ -152,7 +152,7 @@ class Search:
         return groups.take(order[starts])._replace(counts=counts)
 
 
-def _busiest(beam: Beam, edges: np.ndarray) -> np.ndarray:
+def _busiest(beam: MergeBeam, edges: np.ndarray) -> np.ndarray:
     """For each automaton, the edge at which most strings wait, or -1 if all have ended."""
     count, width = len(beam.tables), beam.tables[0].size + 1
     loads = beam.groups.counts.sum(0) * (edges >= 0)

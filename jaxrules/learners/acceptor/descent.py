@@ -14,7 +14,7 @@ from jax import Array
 
 from jaxrules import arrays, losses
 from jaxrules.learners.acceptor import strings
-from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.selection import NEGLIGIBLE
 from jaxrules.rules.acceptor import Acceptor
 from jaxrules.solvers.constraints import Constraint, line_search_steps
@@ -52,7 +52,9 @@ class Trainer:
     rng: np.random.Generator
     tick: Callable[[], object]
 
-    def run(self, starts: Sequence[Acceptor], training: Sample, held_out: Sample) -> list[Trained]:
+    def run(
+        self, starts: Sequence[Acceptor], training: StringSample, held_out: StringSample
+    ) -> list[Trained]:
         """Trains acceptors of one shape. A probability that starts at zero stays there."""
         chunks = list(strings.chunks(held_out.words))
 
@@ -79,7 +81,7 @@ class Trainer:
                     break
         return best
 
-    def _path(self, starts: Acceptor, training: Sample) -> Iterator[Acceptor]:
+    def _path(self, starts: Acceptor, training: StringSample) -> Iterator[Acceptor]:
         """The mean over each stretch of steps, which is free of most of the batches' noise."""
         with np.errstate(divide="ignore"):
             logits = jax.tree.map(lambda probs: np.log(probs).clip(min=LOG_OF_ZERO), starts)
@@ -94,7 +96,7 @@ class Trainer:
             yield jax.tree.map(lambda total: np.asarray(total) / STEPS_PER_CHECK, run.total)
 
 
-def _batches(sample: Sample, scale: int, rng: np.random.Generator) -> Iterator[Any]:
+def _batches(sample: StringSample, scale: int, rng: np.random.Generator) -> Iterator[Any]:
     """Endless weighted examples. Those of a batch come from one group of similar lengths."""
     groups = []
     for members, width in strings.by_length(sample.words):
@@ -127,7 +129,9 @@ def _step(runs: _Run, batch: Any, optimizer: optax.GradientTransformation, loss:
     x, labels, weights = batch
 
     def mean_loss(acceptor: Acceptor) -> Array:
-        return arrays.average(losses.example_losses(acceptor.probs(x), labels, loss), weights)
+        return arrays.average(
+            losses.ALL_LOSSES[loss].per_example(acceptor.probs(x), labels), weights
+        )
 
     def step(run: _Run) -> _Run:
         softmax = Constraint("softmax", run.logits.trainable(), project=lambda acceptor: acceptor)

@@ -6,12 +6,12 @@ import numpy as np
 import optax
 
 from jaxrules import checks, text
-from jaxrules.learners import labels as label_codes
+from jaxrules.data import labels as label_codes
 from jaxrules.learners.acceptor import strings as words_of
 from jaxrules.learners.acceptor.descent import DEFAULT_OPTIMIZER
 from jaxrules.learners.acceptor.learner import Learner, Settings
 from jaxrules.learners.acceptor.result import AcceptorFit, Attempt
-from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.losses import LOSSES
 
 METHODS = ("auto", "merging", "gradient")
@@ -76,7 +76,7 @@ def fit_acceptor(
     letters = words_of.find_alphabet(rows) if alphabet is None else words_of.read_alphabet(alphabet)
     words = words_of.encode("strings", rows, letters)
     weights = _read_weights(sample_weight, len(rows))
-    sample = Sample.merge(words, index, weights, len(classes), len(letters))
+    sample = StringSample.merge(words, index, weights, len(classes), len(letters))
 
     searched = sample.without_outliers()
     with text.progress(None, "round") as bar:

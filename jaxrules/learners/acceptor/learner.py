@@ -10,7 +10,7 @@ from jaxrules import arrays
 from jaxrules.learners.acceptor import codes, edits, starts, strings, tables
 from jaxrules.learners.acceptor.descent import Trainer
 from jaxrules.learners.acceptor.merging import Found, Merger
-from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.selection import NEGLIGIBLE, Candidate, Contest
 from jaxrules.rules.acceptor import Acceptor
 
@@ -42,7 +42,7 @@ class Learner:
 
     def __init__(
         self,
-        sample: Sample,
+        sample: StringSample,
         settings: Settings,
         rng: np.random.Generator,
         tick: Callable[[], object],
@@ -141,9 +141,9 @@ class Learner:
         if width < 2 or np.quantile(lengths, 0.1) < 0.75 * length:
             return
 
-        def with_places(sample: Sample) -> Sample:
+        def with_places(sample: StringSample) -> StringSample:
             words = [tuple(i * letters + a for i, a in enumerate(word)) for word in sample.words]
-            return Sample(words, sample.counts, length * letters)
+            return StringSample(words, sample.counts, length * letters)
 
         training, held_out = with_places(self.training), with_places(self.held_out)
         begun = self._random_starts(np.full(self._lanes(16), width), training)
@@ -156,14 +156,14 @@ class Learner:
         trained = self.trainer.run(begun, self.training, self.held_out)
         return [self.contest.enter(method, edits.prune(e.rule, FAINT)).rule for e in trained]
 
-    def _random_starts(self, sizes: np.ndarray, sample: Sample) -> list[Acceptor]:
+    def _random_starts(self, sizes: np.ndarray, sample: StringSample) -> list[Acceptor]:
         certain = self.settings.accepting_set
         return [
             starts.random(self.rng, size, sample, permute=i % 4 == 3, certain=certain)
             for i, size in enumerate(sizes)
         ]
 
-    def _acceptor(self, found: Found, sample: Sample) -> Acceptor:
+    def _acceptor(self, found: Found, sample: StringSample) -> Acceptor:
         """The DFA with label probabilities or, for an accepting set, as near to that as it gets."""
         dfa = Acceptor.from_dfa(tables.complete(found.table), found.outputs(sample))
         if not self.settings.accepting_set:
@@ -175,7 +175,7 @@ class Learner:
             return edits.split_outputs(dfa, int(first.argmax()))
         return starts.loosened(edits.round_outputs(dfa), sample, codes.error_rate(found.counts))
 
-    def _merger(self, sample: Sample) -> Merger:
+    def _merger(self, sample: StringSample) -> Merger:
         return Merger(sample, self.max_states, self.rng, self.tick)
 
     def _fitting(self, transitions: int) -> int:

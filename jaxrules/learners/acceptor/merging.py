@@ -12,10 +12,10 @@ import numpy as np
 
 from jaxrules.learners.acceptor import codes, strings, tables
 from jaxrules.learners.acceptor.beam import Search
-from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.suffixes import Suffixes
 from jaxrules.learners.acceptor.tables import OPEN
-from jaxrules.rules.shifted import shift_probs
+from jaxrules.rules.base import shift_probs
 
 # What each line of search first assumes: exact labels, noisy ones, and rates of each state's own.
 NOISES = (1e-4, 0.1, None)
@@ -40,7 +40,7 @@ class Found(NamedTuple):
         """Whether the words that end in one state have one label."""
         return bool((np.count_nonzero(self.counts, 0) <= 1).all())
 
-    def outputs(self, sample: Sample) -> np.ndarray:
+    def outputs(self, sample: StringSample) -> np.ndarray:
         """Each state's (S, K) label probabilities, from all words of `sample` and their weights."""
         size = len(self.table)
         if sample.num_labels == 1:
@@ -74,7 +74,11 @@ class Merger:
     """
 
     def __init__(
-        self, sample: Sample, max_states: int, rng: np.random.Generator, tick: Callable[[], object]
+        self,
+        sample: StringSample,
+        max_states: int,
+        rng: np.random.Generator,
+        tick: Callable[[], object],
     ) -> None:
         size, letters = len(sample.words), strings.lengths(sample.words).sum()
         enough = max(ENOUGH_WORDS, ENOUGH_LETTERS * size / max(letters, 1))

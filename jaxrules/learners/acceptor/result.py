@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrules import checks, text
+from jaxrules.fit import Fit
 from jaxrules.learners.acceptor import drawing, edits, strings, tables
 from jaxrules.learners.acceptor.strings import Alphabet, Word
-from jaxrules.learners.base import Fit
 from jaxrules.rules.acceptor import Acceptor
+from jaxrules.schema import stored
 
 ORIGINS = {
     "constant": "nothing beat the constant rule",
@@ -21,6 +22,7 @@ ORIGINS = {
 }
 
 
+@stored("AcceptorFit.Attempt", "method states loss")
 class Attempt(NamedTuple):
     """A method's best acceptor: its size, and its mean loss on the held-out strings."""
 
@@ -29,6 +31,7 @@ class Attempt(NamedTuple):
     loss: float
 
 
+@stored("DFA", "table labels alphabet")
 @dataclasses.dataclass(frozen=True, eq=False)
 class DFA:
     """A minimal deterministic automaton, which starts in state 0. A notebook shows its drawing.
@@ -56,6 +59,10 @@ class DFA:
         return self.draw()._repr_svg_()
 
 
+@stored(
+    "AcceptorFit",
+    "rule alphabet classes method loss accuracy loss_name attempts distinct held_out set_aside",
+)
 @dataclasses.dataclass(frozen=True, eq=False)
 class AcceptorFit(Fit):
     """A learned acceptor with the user's letters and labels. It holds none of the data.
@@ -129,7 +136,7 @@ class AcceptorFit(Fit):
             return text.Report("\n".join([*lines, "There were too few strings to hold any out."]))
         header = ["method", "states", f"loss on {self.held_out:,} held out"]
         rows = [[name, str(states), f"{loss:.4f}"] for name, states, loss in self.attempts]
-        return text.Report("\n".join(lines), text.Table(header, rows, left=(0,)))
+        return text.Report("\n".join(lines), text.Grid(header, rows, left=(0,)))
 
     def __repr__(self) -> str:
         return f"AcceptorFit(states={self.states}, method={self.method!r}, loss={self.loss:.4f})"

@@ -15,7 +15,7 @@ MOST_HELD_OUT = 5000
 LEAST_TO_SPLIT = 25
 
 
-class Sample(NamedTuple):
+class StringSample(NamedTuple):
     """Distinct words, in sorted order, with the (m, K) weight of each label on each."""
 
     words: list[Word]
@@ -81,7 +81,7 @@ class Sample(NamedTuple):
         """Each word's mean loss, (m,), under its (m, K) probabilities."""
         rows, labels = self.counts.nonzero()
         with jax.enable_x64(True):
-            each = np.asarray(losses.example_losses(probs[rows], labels, loss))
+            each = np.asarray(losses.ALL_LOSSES[loss].per_example(probs[rows], labels))
         return np.bincount(rows, each * self.counts[rows, labels]) / self.weights
 
     def mean(self, values: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxrules.learners.acceptor import edits, strings
-from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.mixture import fit_mixture
 from jaxrules.rules.acceptor import Acceptor
 
@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
 class Contest:
     """The candidates so far. The first is the constant rule."""
 
-    held_out: Sample
+    held_out: StringSample
     loss: str
     candidates: list[Candidate] = dataclasses.field(default_factory=list)
 

@@ -7,21 +7,21 @@ import numpy as np
 from scipy.special import softmax
 
 from jaxrules.learners.acceptor import strings
-from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.rules.acceptor import Acceptor
-from jaxrules.rules.shifted import shift_probs
+from jaxrules.rules.base import shift_probs
 
 MODULI = range(2, 9)
 MOST_COUNTERS = 1024
 MOST_WORDS = 1000
 
 
-def typical_length(sample: Sample) -> float:
+def typical_length(sample: StringSample) -> float:
     return max(sample.mean(strings.lengths(sample.words)), 2)
 
 
 def random(
-    rng: np.random.Generator, states: int, sample: Sample, *, permute: bool, certain: bool
+    rng: np.random.Generator, states: int, sample: StringSample, *, permute: bool, certain: bool
 ) -> Acceptor:
     """An acceptor that strays about once in a word. One that mixes faster leaves no gradient.
 
@@ -38,7 +38,7 @@ def random(
     return Acceptor(transitions, outputs if certain else softmax(2 * outputs, -1))
 
 
-def loosened(acceptor: Acceptor, sample: Sample, strays: float) -> Acceptor:
+def loosened(acceptor: Acceptor, sample: StringSample, strays: float) -> Acceptor:
     """The acceptor made to stray so many times in a word, so that every move has a gradient."""
     rate = strays / typical_length(sample)
     return acceptor.replace(
@@ -46,7 +46,7 @@ def loosened(acceptor: Acceptor, sample: Sample, strays: float) -> Acceptor:
     )
 
 
-def counters(sample: Sample, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def counters(sample: StringSample, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """For each small modulus, the table that counts letters in step with the labels.
 
     Such languages show no trend until the whole automaton is right, so neither merging nor descent

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxrules import arrays
-from jaxrules.learners import labels, outputs
+from jaxrules.data import labels, outputs
 from jaxrules.learners.acceptor import edits, tables
 from jaxrules.rules.acceptor import PAD, Acceptor
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxrules.learners.decision_list import terms
 from jaxrules.learners.decision_list.draft import Objective
-from jaxrules.learners.decision_list.scoring import Scorer
+from jaxrules.learners.decision_list.scoring import GainScorer
 from jaxrules.learners.decision_list.terms import Condition
 
 
@@ -26,7 +26,7 @@ class Proposal(NamedTuple):
     headroom: float
 
 
-class Beam:
+class ConditionBeam:
     """Extends conditions a term at a time, keeping the most promising at each step.
 
     Attributes:
@@ -36,7 +36,7 @@ class Beam:
     def __init__(self, objective: Objective, max_terms: int) -> None:
         self.objective, self.max_terms, self.work = objective, max_terms, 0
         literals = objective.literals
-        self._scorer = Scorer.build(objective.sample, literals, objective.leaves)
+        self._scorer = GainScorer.build(objective.sample, literals, objective.leaves)
         self._costs = literals.costs()
         self._edges = np.flatnonzero(np.diff(literals.columns, prepend=-1, append=-1))
 

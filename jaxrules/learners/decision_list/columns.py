@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrules import checks
-from jaxrules.learners.decision_list import tables
-from jaxrules.learners.labels import is_missing
+from jaxrules.data import frames
+from jaxrules.data.labels import is_missing
+from jaxrules.schema import stored
 
 # The codes of a categorical column. Rare and unseen values share OTHER.
 MISSING, OTHER, FIRST_CATEGORY = 0, 1, 2
@@ -28,7 +29,8 @@ _FEW_CATEGORIES, _MOST_STRAYS = 10, 3
 _EPOCH = np.datetime64(0, "us")
 
 
-class Column(NamedTuple):
+@stored("DecisionListFit.Column", "name kind categories")
+class Feature(NamedTuple):
     """A column of the training table.
 
     Attributes:
@@ -47,7 +49,7 @@ class Column(NamedTuple):
 
     def encode(self, column: Any) -> np.ndarray:
         """Codes for categories. Otherwise float64, with NaN for missing and times in seconds."""
-        values = tables.values(column)
+        values = frames.values(column)
         if self.is_category:
             return self._codes(*_factorize(self.name, values))
         return _floats(self.name, values, self.kind)
@@ -66,22 +68,22 @@ class Column(NamedTuple):
         return np.fromiter(map(code, distinct), np.int16, len(distinct))[index]
 
 
-def learn(name: Any, column: Any, weights: np.ndarray) -> tuple[Column, np.ndarray]:
+def learn(name: Any, column: Any, weights: np.ndarray) -> tuple[Feature, np.ndarray]:
     """Finds what `column` holds in the rows of positive weight, and encodes those rows."""
     kept = weights > 0
-    values = tables.values(column)[kept]
-    kind = "category" if tables.is_categorical(column) else _kind(values)
+    values = frames.values(column)[kept]
+    kind = "category" if frames.is_categorical(column) else _kind(values)
     if kind == "category":
         distinct, index = _factorize(name, values)
-        if not tables.is_categorical(column) and _are_measurements(name, distinct):
+        if not frames.is_categorical(column) and _are_measurements(name, distinct):
             kind = "real"
     if kind == "category":
-        learned = Column(name, kind, _frequent(distinct, np.bincount(index, weights[kept])))
+        learned = Feature(name, kind, _frequent(distinct, np.bincount(index, weights[kept])))
         return learned, learned._codes(distinct, index)
     floats = _floats(name, values, kind)
     if kind == "real" and not (floats > np.floor(floats)).any():
         kind = "integer" if ((floats < 0) | (floats > 1)).any() else "flag"
-    return Column(name, kind), floats
+    return Feature(name, kind), floats
 
 
 def _kind(values: np.ndarray) -> str:
@@ -118,7 +120,7 @@ def _are_measurements(name: Any, distinct: list[Any]) -> bool:
         return False
     if strays:
         warnings.warn(
-            f"Column {name!r} holds numbers but also {strays[0]!r}, so it is read as categories. "
+            f"Feature {name!r} holds numbers but also {strays[0]!r}, so it is read as categories. "
             "Replace that value, or make the column categorical.",
             stacklevel=5,
         )
@@ -146,7 +148,7 @@ def _factorize(name: Any, values: np.ndarray) -> tuple[list[Any], np.ndarray]:
     try:
         positions = dict.fromkeys(items, 0)
     except TypeError as error:
-        raise ValueError(f"Column {name!r} must hold one value per row: {error}.") from error
+        raise ValueError(f"Feature {name!r} must hold one value per row: {error}.") from error
     # No NaN equals another, so each is a key of its own until here.
     distinct = [value for value in positions if not (isinstance(value, float) and value != value)]
     has_nan = len(distinct) < len(positions)
@@ -161,7 +163,7 @@ def _floats(name: Any, values: np.ndarray, kind: str) -> np.ndarray:
         values = np.fromiter(present, object, len(values))
     if kind in ("date", "duration"):
         values = _seconds(name, values, kind)
-    floats = checks.floats(f"Column {name!r}", values)
+    floats = checks.floats(f"Feature {name!r}", values)
     # NaN and zero get one bit pattern each, so that equal rows hash alike.
     return np.where(np.isnan(floats), np.nan, floats + 0.0)
 
@@ -173,7 +175,7 @@ def _in_utc(value: Any) -> Any:
 
 
 def _seconds(name: Any, values: np.ndarray, kind: str) -> np.ndarray:
-    demand = f"Column {name!r} must hold {kind}s"
+    demand = f"Feature {name!r} must hold {kind}s"
     if values.dtype.kind in "biuf" and not np.isnan(values).all():
         raise ValueError(f"{demand}; got {values.dtype}.")
     try:
@@ -181,3 +183,6 @@ def _seconds(name: Any, values: np.ndarray, kind: str) -> np.ndarray:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{demand}: {error}") from error
     return spans / np.timedelta64(1, "s")
+
+
+Column = Feature  # The name in classifiers that 0.2.0 pickled.

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrules.learners.decision_list.leaves import Leaves
 from jaxrules.learners.decision_list.literals import Literals
-from jaxrules.learners.decision_list.sample import Sample
+from jaxrules.learners.decision_list.sample import TableSample
 from jaxrules.learners.decision_list.terms import Condition, Term
 
 _TOLL = 2e-5
@@ -21,7 +21,7 @@ class Objective:
     The second part is about what the best of that many terms gains on pure noise.
     """
 
-    def __init__(self, sample: Sample, literals: Literals, leaves: Leaves) -> None:
+    def __init__(self, sample: TableSample, literals: Literals, leaves: Leaves) -> None:
         self.sample, self.literals, self.leaves = sample, literals, leaves
         self._holds = functools.lru_cache(512)(functools.partial(_holds, sample))
         self._term_cost = functools.cache(literals.cost)
@@ -43,7 +43,7 @@ class Objective:
         return np.exp(_TOLL * num_rules**2 / (2 * len(self.sample.classes) - 2))
 
 
-def _holds(sample: Sample, term: Term) -> np.ndarray:
+def _holds(sample: TableSample, term: Term) -> np.ndarray:
     return term.holds(sample.values[term.column])
 
 

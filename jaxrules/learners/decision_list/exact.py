@@ -20,7 +20,7 @@ _BLOCK = 2**21  # The entries in an intermediate array.
 _ROUNDING = 1e-13  # In the mean loss.
 
 
-class Result(NamedTuple):
+class BestList(NamedTuple):
     """A list's literals, 2i for split i and 2i + 1 for its negation; its mean loss; its gap."""
 
     literals: tuple[int, ...]
@@ -53,7 +53,7 @@ def minimise(
     loss: str,
     max_rules: float,
     max_states: int | None = None,
-) -> Result:
+) -> BestList:
     """The list of least loss, or the best found within the budget.
 
     Args:
@@ -97,7 +97,7 @@ class _Search:
         )
         whole = self.sums.sum(1)[None]
         self.root = _Prefixes(np.zeros((1, 0), int), np.zeros(1), self._leaf(whole), np.zeros(1))
-        self.best = Result((), float(self.root.stopped[0]), 0.0)
+        self.best = BestList((), float(self.root.stopped[0]), 0.0)
         self.unexplored = np.inf
         self.operations_per_state = (splits.shape[1] + 50) * len(self.sums) * (len(splits) + 1000)
 
@@ -127,7 +127,7 @@ class _Search:
         parent, literal = np.unravel_index(stopped.argmin(), stopped.shape)
         if stopped[parent, literal] < self.best.loss - _ROUNDING:
             literals = (*parents.literals[parent].tolist(), int(literal))
-            self.best = Result(literals, float(stopped[parent, literal]), 0.0)
+            self.best = BestList(literals, float(stopped[parent, literal]), 0.0)
 
         takes_rows = taken[..., :-1].any(-1).reshape(bound.shape)
         index = (continued & takes_rows & (bound < self.best.loss - _ROUNDING)).nonzero()

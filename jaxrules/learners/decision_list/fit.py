@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxrules import checks
+from jaxrules.fit import ConvergenceWarning
 from jaxrules.learners.decision_list import exact as exact_search
 from jaxrules.learners.decision_list import sample as sampling
 from jaxrules.learners.decision_list import search, terms, tidy
@@ -15,9 +16,8 @@ from jaxrules.learners.decision_list.draft import Objective
 from jaxrules.learners.decision_list.leaves import Leaves, mean_loss
 from jaxrules.learners.decision_list.literals import Literals
 from jaxrules.learners.decision_list.result import DecisionListFit
-from jaxrules.learners.decision_list.sample import Sample
+from jaxrules.learners.decision_list.sample import TableSample
 from jaxrules.learners.decision_list.terms import Condition
-from jaxrules.learners.warnings import ConvergenceWarning
 from jaxrules.losses import LOSSES
 
 _MAX_TERMS = 4
@@ -104,7 +104,7 @@ def fit_decision_list(
 
 
 def _minimise(
-    sample: Sample, literals: Literals, loss: str, max_rules: float, max_states: int | None
+    sample: TableSample, literals: Literals, loss: str, max_rules: float, max_states: int | None
 ) -> tuple[tuple[Condition, ...], float]:
     """The exact search's conditions and gap."""
     num_splits = len(literals) // 2

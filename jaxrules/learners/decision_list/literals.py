@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from jaxrules.learners.decision_list.columns import FIRST_CATEGORY, OTHER
-from jaxrules.learners.decision_list.sample import Sample
+from jaxrules.learners.decision_list.sample import TableSample
 from jaxrules.learners.decision_list.terms import Among, Between, Term
 
 _QUANTILES = 32
@@ -29,7 +29,7 @@ class NumberBins:
     has_missing: bool
 
     @classmethod
-    def find(cls, sample: Sample, column: int, exact: bool) -> Self:
+    def find(cls, sample: TableSample, column: int, exact: bool) -> Self:
         values = sample.values[column]
         present = values[~np.isnan(values)]
         distinct, counts = np.unique(present, return_counts=True)
@@ -79,7 +79,7 @@ class CategoryBins:
     allows_sets: bool
 
     @classmethod
-    def find(cls, sample: Sample, column: int, exact: bool) -> Self:
+    def find(cls, sample: TableSample, column: int, exact: bool) -> Self:
         num_codes = FIRST_CATEGORY + len(sample.columns[column].categories)
         counts = sample.tally(sample.values[column], num_codes)
         codes = np.flatnonzero(counts.any(1))
@@ -132,7 +132,7 @@ class Literals:
       num_ranges: by column.
     """
 
-    def __init__(self, sample: Sample, exact: bool) -> None:
+    def __init__(self, sample: TableSample, exact: bool) -> None:
         self.bins: dict[int, NumberBins | CategoryBins] = {}
         self.num_ranges: dict[int, int] = {}
         for i, column in enumerate(sample.columns):

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from jaxrules import checks, text
-from jaxrules.learners import outputs
-from jaxrules.learners.base import Fit
-from jaxrules.learners.decision_list import tables, terms, wording
-from jaxrules.learners.decision_list.columns import Column
+from jaxrules.data import frames, outputs
+from jaxrules.fit import Fit
+from jaxrules.learners.decision_list import terms, wording
+from jaxrules.learners.decision_list.columns import Feature
 from jaxrules.learners.decision_list.terms import Among, Between, Condition
 from jaxrules.rules.decision_list import DecisionList
+from jaxrules.schema import stored
 
 _MOST_LABELS_SHOWN = 6
 
 
+@stored("DecisionListFit", "leaves counts classes loss gap loss_name columns terms")
 @dataclasses.dataclass(frozen=True, eq=False)
 class DecisionListFit(Fit):
     """A list of s rules and a default. It holds NumPy arrays, and none of the data.
@@ -39,7 +41,7 @@ class DecisionListFit(Fit):
     loss: float
     gap: float | None
     loss_name: str
-    columns: tuple[Column, ...]
+    columns: tuple[Feature, ...]
     terms: tuple[Condition, ...]
 
     @property
@@ -108,7 +110,7 @@ class DecisionListFit(Fit):
             for i, test in enumerate(tests)
         ]
         header = ["rule", "support", *header, "condition"]
-        return text.Report(f"{title}.", text.Table(header, rows, left=(len(header) - 1,)))
+        return text.Report(f"{title}.", text.Grid(header, rows, left=(len(header) - 1,)))
 
     def __repr__(self) -> str:
         gap = "" if self.gap is None else f", gap={self.gap:.1e}"
@@ -134,7 +136,7 @@ class DecisionListFit(Fit):
     def _read(self, x: Any, wanted: Iterable[int]) -> tuple[dict[int, np.ndarray], int]:
         """The encoded columns numbered in `wanted`, and the number of rows."""
         checks.untraced(x, "A fit", "Rule.probs, as fit.rule.probs(x),")
-        frame = tables.read("x", x)
+        frame = frames.read("x", x)
         given, names = tuple(frame.columns), tuple(column.name for column in self.columns)
         if given == tuple(range(len(given))) or not outputs.match_by_name(given, names):
             if len(given) != len(names):

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrules import checks
-from jaxrules.learners import labels as labelling
-from jaxrules.learners.decision_list import columns, tables
-from jaxrules.learners.decision_list.columns import Column
+from jaxrules.data import frames
+from jaxrules.data import labels as labelling
+from jaxrules.learners.decision_list import columns
+from jaxrules.learners.decision_list.columns import Feature
 
 _MOST_CLASSES = 1000
 
 
-class Sample(NamedTuple):
+class TableSample(NamedTuple):
     """The distinct labelled rows, by falling priority.
 
     The first rows of any subset are then a priority sample of it (Duffield, Lund and Thorup):
@@ -27,7 +28,7 @@ class Sample(NamedTuple):
       priority: (n,), the importance over a hash of the row that is uniform on (0, 1].
     """
 
-    columns: tuple[Column, ...]
+    columns: tuple[Feature, ...]
     classes: np.ndarray
     values: list[np.ndarray]
     labels: np.ndarray
@@ -47,9 +48,9 @@ class Sample(NamedTuple):
         return counts.astype(float, copy=False).reshape(num_groups, num_labels)
 
 
-def read(table: Any, labels: Any, classes: Any, sample_weight: Any) -> Sample:
+def read(table: Any, labels: Any, classes: Any, sample_weight: Any) -> TableSample:
     """Checks and encodes the arguments of `fit_decision_list`."""
-    frame = tables.read("table", table)
+    frame = frames.read("table", table)
     if frame.rows == 0:
         raise ValueError("table has no rows.")
     index, known = labelling.infer(labels, frame.rows, classes)
@@ -86,12 +87,12 @@ def _as_counts(sample_weight: Any, rows: int) -> np.ndarray:
 
 
 def _merge_rows(
-    described: tuple[Column, ...],
+    described: tuple[Feature, ...],
     classes: np.ndarray,
     values: list[np.ndarray],
     labels: np.ndarray,
     weights: np.ndarray,
-) -> Sample:
+) -> TableSample:
     keys, first, group = np.unique(_hash([labels, *values]), return_index=True, return_inverse=True)
     weights, labels = np.bincount(group, weights), labels[first]
     importance = weights / np.sqrt(np.bincount(labels, weights)[labels])
@@ -100,7 +101,7 @@ def _merge_rows(
     rows = first[order]
     for i, column in enumerate(values):  # In place, so that the table is held only once.
         values[i] = column[rows]
-    return Sample(
+    return TableSample(
         described, classes, values, *(a[order] for a in (labels, weights, importance, priority))
     )
 

@@ -10,20 +10,20 @@ from jax import Array
 from jaxrules import arrays
 from jaxrules.learners.decision_list.leaves import Leaves
 from jaxrules.learners.decision_list.literals import Literals
-from jaxrules.learners.decision_list.sample import Sample
+from jaxrules.learners.decision_list.sample import TableSample
 from jaxrules.pytree import Pytree, static
 
 _MOST_ROWS = 2**14  # Of a larger set of rows, a weighted sample of this size is scored.
 _CHUNK = 64
 
 
-class Scorer(Pytree):
+class GainScorer(Pytree):
     """The binned sample on the device. Every axis is padded, so similar tables share a program.
 
     Attributes:
       cells: (n, columns), each value's bin, numbered across all columns.
       ranges: (ranges, 2), in the same numbering.
-      labels, weights, importance, priority: as in `Sample`. The last row is padding.
+      labels, weights, importance, priority: as in `TableSample`. The last row is padding.
       scale: turns weights into integers, whose sums are the same on any device.
     """
 
@@ -38,7 +38,7 @@ class Scorer(Pytree):
     num_bins: int = static()
 
     @classmethod
-    def build(cls, sample: Sample, literals: Literals, leaves: Leaves) -> Self:
+    def build(cls, sample: TableSample, literals: Literals, leaves: Leaves) -> Self:
         rows = max(arrays.bucket(sample.rows + 1), 1024)
         sizes = [bins.size for bins in literals.bins.values()]
         offsets = np.cumsum([0, *sizes])
@@ -87,7 +87,7 @@ class Scorer(Pytree):
 
 
 @jax.jit
-def _score(scorer: Scorer, rows: Array, losses: Array) -> Array:
+def _score(scorer: GainScorer, rows: Array, losses: Array) -> Array:
     num_labels, padding = len(scorer.leaves.prior), len(scorer.labels) - 1
     # A sampled row stands for others too, by as much as the first row left out says.
     rows, threshold = rows[:-1], scorer.priority[rows[-1]]

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from jaxrules import text
 from jaxrules.learners.decision_list import polish, terms
-from jaxrules.learners.decision_list.beam import Beam
+from jaxrules.learners.decision_list.beam import ConditionBeam
 from jaxrules.learners.decision_list.draft import Draft, Objective
 from jaxrules.learners.decision_list.terms import Condition
 
@@ -39,7 +39,7 @@ _cost = operator.attrgetter("cost")
 
 def search(objective: Objective, max_rules: float, max_terms: int) -> tuple[Condition, ...]:
     """The conditions of the cheapest list found."""
-    beam = Beam(objective, max_terms)
+    beam = ConditionBeam(objective, max_terms)
     with text.progress(None, "rule") as bar:
         editor = _Editor(beam, max_rules, bar)
         draft = empty = Draft.empty(objective)
@@ -57,7 +57,7 @@ def search(objective: Objective, max_rules: float, max_terms: int) -> tuple[Cond
 class _Editor:
     """The changes that a search tries. The beam proposes them, and their true cost decides."""
 
-    def __init__(self, beam: Beam, max_rules: float, bar: tqdm) -> None:
+    def __init__(self, beam: ConditionBeam, max_rules: float, bar: tqdm) -> None:
         self.beam, self.objective, self.max_rules, self.bar = beam, beam.objective, max_rules, bar
 
     def cover(self, draft: Draft, start: _Start) -> Draft:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxrules.rules.decision_list import within
+from jaxrules.schema import stored
 
 Values = Sequence[np.ndarray] | Mapping[int, np.ndarray]
 
 
+@stored("DecisionListFit.Between", "column low high missing")
 class Between(NamedTuple):
     """Holds for low < value <= high, and for a missing value if `missing`."""
 
@@ -39,6 +41,7 @@ class Between(NamedTuple):
         return Between(self.column, low, high, self.missing and other.missing)
 
 
+@stored("DecisionListFit.Among", "column codes")
 class Among(NamedTuple):
     """Holds for the categories with these codes."""
 

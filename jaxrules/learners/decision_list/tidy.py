@@ -8,11 +8,11 @@ import numpy as np
 from jaxrules.learners.decision_list import terms
 from jaxrules.learners.decision_list.columns import MISSING, OTHER
 from jaxrules.learners.decision_list.literals import CategoryBins, Literals
-from jaxrules.learners.decision_list.sample import Sample
+from jaxrules.learners.decision_list.sample import TableSample
 from jaxrules.learners.decision_list.terms import Between, Condition
 
 
-def round_thresholds(conditions: Sequence[Condition], sample: Sample) -> tuple[Condition, ...]:
+def round_thresholds(conditions: Sequence[Condition], sample: TableSample) -> tuple[Condition, ...]:
     """Moves thresholds to short numbers midway between the rows that they separate."""
     tidied, seen = [], np.ones(sample.rows, bool)
     for condition in conditions:

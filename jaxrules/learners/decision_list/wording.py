@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxrules.learners.decision_list.columns import FIRST_CATEGORY, MISSING, OTHER, Column
+from jaxrules.learners.decision_list.columns import FIRST_CATEGORY, MISSING, OTHER, Feature
 from jaxrules.learners.decision_list.terms import Among, Between, Condition
 
 
-def describe(condition: Condition, columns: Sequence[Column]) -> str:
+def describe(condition: Condition, columns: Sequence[Feature]) -> str:
     """The terms joined by "and". A missing value meets only those that say so."""
     phrases = []
     for index, group in itertools.groupby(condition, lambda term: term.column):
@@ -35,7 +35,7 @@ def _printable(name: Any) -> str:
     return str(name) if str(name).isprintable() else repr(name)
 
 
-def _membership(name: str, term: Among, column: Column) -> str | None:
+def _membership(name: str, term: Among, column: Feature) -> str | None:
     negated = OTHER in term.codes
     categories = enumerate(column.categories, FIRST_CATEGORY)
     listed = [_show(value) for code, value in categories if (code in term.codes) != negated]

@@ -9,11 +9,11 @@ import numpy as np
 from jax import Array
 
 from jaxrules import checks, machine
-from jaxrules.learners import outputs
+from jaxrules.data import outputs
+from jaxrules.fit import ConvergenceWarning
 from jaxrules.learners.mixture import copies, inputs
 from jaxrules.learners.mixture.inputs import Inputs
 from jaxrules.learners.mixture.result import MixtureFit
-from jaxrules.learners.warnings import ConvergenceWarning
 from jaxrules.solvers import Descent, Problem, Solver, Status, solve
 from jaxrules.solvers.base import ExactSolver, uniform
 from jaxrules.solvers.names import read_solver

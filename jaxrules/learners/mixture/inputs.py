@@ -6,9 +6,9 @@ import jax
 import numpy as np
 
 from jaxrules import checks, machine
-from jaxrules.learners import gram, outputs
-from jaxrules.learners.labels import Headers
-from jaxrules.learners.mixture import padding
+from jaxrules.data import outputs
+from jaxrules.data.labels import Headers
+from jaxrules.learners.mixture import gram, padding
 from jaxrules.losses import LOSSES
 from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
 

@@ -6,14 +6,20 @@ from typing import Any
 import numpy as np
 
 from jaxrules import checks, machine, text
-from jaxrules.learners import outputs
-from jaxrules.learners.base import Fit
-from jaxrules.learners.labels import Headers
+from jaxrules.data import outputs
+from jaxrules.data.labels import Headers
+from jaxrules.fit import Fit
 from jaxrules.rules import Column, Mixture, Rule
-from jaxrules.rules.shifted import shift_probs
+from jaxrules.rules.base import shift_probs
+from jaxrules.schema import stored
 from jaxrules.solvers import Status
 
 
+@stored(
+    "MixtureFit",
+    "weights loss gap steps status shift names classes loss_name own_losses average_loss "
+    "gradient columns headers",
+)
 @dataclasses.dataclass(frozen=True, eq=False)
 class MixtureFit(Fit):
     """Mixture weights with their certificate. It holds NumPy arrays, and none of the data.
@@ -120,7 +126,7 @@ class MixtureFit(Fit):
             f"{self.own_losses[best] - self.loss:.6f}",
             f"Gain over the plain average: {self.average_loss - self.loss:.6f}",
         ]
-        table = text.Table(header, map(row, range(len(self.weights))), (0, 4), self.weights)
+        table = text.Grid(header, map(row, range(len(self.weights))), (0, 4), self.weights)
         return text.Report("\n".join(verdict), table, "\n".join(gains))
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 from jaxrules import Acceptor
 from jaxrules.learners.acceptor import codes, edits, tables
 from jaxrules.learners.acceptor.beam import Search
-from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.selection import Contest
 from jaxrules.learners.acceptor.suffixes import Suffixes
 from tests.rules.test_acceptor import over_all_paths, random_acceptor
@@ -71,7 +71,7 @@ def test_the_pool_wins_when_the_truth_is_a_mixture():
         Acceptor.from_dfa(table, [0.99, 0.01]) for table in ([[1, 0], [0, 1]], [[0, 1], [1, 0]])
     ]
     truth = 0.3 * probs(members[0]) + 0.7 * probs(members[1])
-    contest = Contest(Sample(WORDS, 1000 * truth, 2), "quadratic")
+    contest = Contest(StringSample(WORDS, 1000 * truth, 2), "quadratic")
     for rule in Acceptor.from_dfa([[0, 0]], [0.5]), *members:
         contest.enter("given", rule, probs(rule))
     contest.enter_pool(max_states=10)

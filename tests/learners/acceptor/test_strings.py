@@ -5,7 +5,7 @@ import pytest
 
 from jaxrules import fit_acceptor
 from jaxrules.learners.acceptor import strings
-from jaxrules.learners.acceptor.sample import Sample
+from jaxrules.learners.acceptor.sample import StringSample
 
 TEXT = ["ab", "", "bba"]
 
@@ -74,7 +74,7 @@ def test_padding_stays_proportional_to_the_letters():
 
 def test_repeats_are_merged_and_never_straddle_the_split():
     words = [(0,) * (n % 40) for n in range(400)]
-    sample = Sample.merge(words, np.arange(400) // 200, np.ones(400), 2, 1)
+    sample = StringSample.merge(words, np.arange(400) // 200, np.ones(400), 2, 1)
     training, held_out = sample.split(np.random.default_rng(0))
     assert sample.counts.tolist() == [[5, 5]] * 40
     assert sorted(training.words + held_out.words) == sample.words

@@ -21,7 +21,7 @@ def make_objective(rows, loss="log"):
 
 def score(objective, losses):
     with jax.enable_x64(True):
-        scorer = scoring.Scorer.build(objective.sample, objective.literals, objective.leaves)
+        scorer = scoring.GainScorer.build(objective.sample, objective.literals, objective.leaves)
         return np.asarray(scorer.score(np.arange(len(losses)), scorer.put(losses)))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from jaxrules import fit_decision_list
 from jaxrules.learners.decision_list import wording
-from jaxrules.learners.decision_list.columns import Column
+from jaxrules.learners.decision_list.columns import Feature
 from jaxrules.learners.decision_list.terms import Among, Between
 
 ROWS = np.arange(120)
@@ -91,7 +91,7 @@ def test_conditions_are_worded_in_the_columns_own_values(column, labels, conditi
     ],
 )
 def test_intervals_and_complements_are_worded(condition, words):
-    columns = Column("n", "real"), Column("c", "category", ("a", "b"))
+    columns = Feature("n", "real"), Feature("c", "category", ("a", "b"))
     assert wording.describe(condition, columns) == words
 
 
@@ -154,8 +154,8 @@ def test_names_stay_text_in_a_notebook():
         (np.zeros((0, 2)), [], "no rows"),
         (np.zeros((2, 0)), [0, 1], "no columns"),
         ({"a": [1, 2], "b": [1]}, [0, 1], "'a' has 2 and 'b' has 1"),
-        ({"a": np.eye(2)}, [0, 1], "Column 'a' .* one value per row"),
-        ({"a": [[1], [2]]}, [0, 1], "Column 'a' .* one value per row"),
+        ({"a": np.eye(2)}, [0, 1], "Feature 'a' .* one value per row"),
+        ({"a": [[1], [2]]}, [0, 1], "Feature 'a' .* one value per row"),
         (pd.DataFrame(np.eye(2), columns=["a", "a"]), [0, 1], "'a' occurs 2 times"),
         (np.eye(2), [0], "labels has 1 entries"),
         (np.eye(2), [0, None], "missing.* row 1"),

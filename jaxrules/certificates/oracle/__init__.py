@@ -1,0 +1,5 @@
+"""The PAC learner of Theorems 5.1 and 5.2, from an example oracle to a rule with its promise."""
+
+from jaxrules.certificates.oracle.learn import PacFit, learn_mixture
+
+__all__ = ["PacFit", "learn_mixture"]

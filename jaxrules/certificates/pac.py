@@ -1,0 +1,58 @@
+"""The settings that make an (epsilon, delta) promise for mixtures a theorem."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from jaxrules import bounds
+from jaxrules.bounds.covers import default_shift
+from jaxrules.solvers import Descent, Solver
+from jaxrules.solvers.names import read_solver
+
+SolverChoice = str | Solver | Callable[[float], Solver] | None
+
+
+class Recipe(NamedTuple):
+    """Draw `sample_size` examples, shift the rules by `shift` and run `solver`.
+
+    The promise holds if the gap on the shifted rules is then at most `allowed_gap`, which is not
+    positive where the solver's own shift is too large for any theorem.
+    """
+
+    solver: Solver
+    shift: float
+    sample_size: int
+    allowed_gap: float
+
+    @property
+    def whole_shift(self) -> float:
+        """The shift to predict with. It is the plan's or else the solver's own, never both."""
+        return self.shift or float(self.solver.shift)  # type: ignore[arg-type]
+
+
+def plan(
+    epsilon: float, delta: float, num_rules: int, num_labels: int, loss: str, solver: SolverChoice
+) -> Recipe:
+    """Chooses the solver's accuracy, the shift and the sample size."""
+    method = _build(solver, epsilon, num_labels)
+    own_shift = float(method.shift) if loss == "log" else 0.0  # type: ignore[arg-type]
+    shift = own_shift or default_shift(epsilon, loss)
+    allowed_gap = float(bounds.mixture_allowed_gap(epsilon, loss, shift=shift))
+    sample_size = bounds.mixture_sample_size(
+        epsilon, delta, num_rules, num_labels, loss, shift=shift if allowed_gap > 0 else None
+    )
+    return Recipe(method, shift - own_shift, sample_size, allowed_gap)
+
+
+def _build(solver: SolverChoice, epsilon: float, num_labels: int) -> Solver:
+    accuracy = epsilon / 10
+    if solver is None or isinstance(solver, str):
+        method = read_solver(solver, accuracy, num_labels)
+        # Descent's smaller shift, epsilon/32, leaves it a gap of 0.151 epsilon; it needs 0.143.
+        return method.replace(epsilon=epsilon / 8) if isinstance(method, Descent) else method
+    built = solver(accuracy) if callable(solver) else solver
+    if not isinstance(built, Solver):
+        raise ValueError(
+            "solver must be a name, a solver, or a function from an accuracy to a solver; "
+            f"got {built!r}."
+        )
+    return built

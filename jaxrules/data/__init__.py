@@ -1,0 +1,1 @@
+"""The only code that touches users' frames, labels, weights and strings."""

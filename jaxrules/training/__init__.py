@@ -1,0 +1,6 @@
+"""Any rule, trained by any optax optimizer."""
+
+from jaxrules.training.fit import RuleFit, fit_rule
+from jaxrules.training.loop import Training, train
+
+__all__ = ["RuleFit", "Training", "fit_rule", "train"]
