@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrules import text
+from jaxrules.data.digest import Digest
 from jaxrules.rules import Rule
 
 
@@ -19,7 +20,10 @@ class Fit(text.Summarised):
     Attributes:
       classes: the labels in column order; None if the fit saw no labels.
       rule: the traceable rule, over encoded inputs and the labels 0..K-1.
+      digest: a hash of the training rows, by which certificates refuse them; None if unknown.
     """
+
+    digest: Digest | None = None
 
     if TYPE_CHECKING:  # Subclasses make these fields or properties.
 
@@ -37,3 +41,7 @@ class Fit(text.Summarised):
         """The most probable label for each input; the first of them in a tie."""
         index = self.predict_proba(x).argmax(1)
         return index if self.classes is None else self.classes[index]
+
+    def _digested(self, x: Any) -> Any:
+        """What `digest.of` was given in place of the training inputs, for the inputs `x`."""
+        return x
