@@ -7,6 +7,7 @@ from typing import Any, Self
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -104,21 +105,44 @@ class LogProblem(Problem):
 
     Args:
       likelihoods: (m, s), each rule's probability or density of the seen label.
-      sample_weight: (m,), not negative. A row of weight zero may be all zero.
+      sample_weight: (m,), relative and not negative. A row of weight zero may be all zero.
+      counts: (m,), how often each row was seen. The prior weighs against their total.
+      prior: pseudo-counts, one number or (s,): the weights are then the mode under the prior
+        Dirichlet(1 + prior). They become s more rows, each of which only one rule explains, and
+        the loss and the gap include those.
 
     >>> round(float(LogProblem([[0.75, 0.25]]).loss([0.5, 0.5])), 4)
     0.6931
+    >>> from jaxrules import solve
+    >>> print(f"{solve(LogProblem([[1.0, 0.0]], counts=[8], prior=1)).weights[1]:.3f}")
+    0.100
     """
 
-    def __init__(self, likelihoods: Any, sample_weight: Any = None) -> None:
-        self._set(outputs=arrays.as_leaf(likelihoods), sample_weight=arrays.as_leaf(sample_weight))
+    def __init__(
+        self, likelihoods: Any, sample_weight: Any = None, *, counts: Any = None, prior: Any = None
+    ) -> None:
+        likelihoods, weights, counts, prior = map(
+            arrays.as_leaf, (likelihoods, sample_weight, counts, prior)
+        )
+        if counts is not None or prior is not None:
+            likelihoods, weights = _count_examples(likelihoods, weights, counts, prior)
+        self._set(outputs=likelihoods, sample_weight=weights)
 
     @classmethod
-    def from_rules(cls, rules: Sequence[Rule], x: Any, y: Any, sample_weight: Any = None) -> Self:
+    def from_rules(
+        cls,
+        rules: Sequence[Rule],
+        x: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        counts: Any = None,
+        prior: Any = None,
+    ) -> Self:
         """The problem of mixing `rules` on the examples (x, y)."""
         probs = stack_probs(rules, x)
         chex.assert_shape(jnp.asarray(y), probs.shape[:1])
-        return cls(arrays.pick(probs, y), sample_weight)
+        return cls(arrays.pick(probs, y), sample_weight, counts=counts, prior=prior)
 
     @property
     def likelihoods(self) -> Any:
@@ -212,3 +236,28 @@ class QuadraticProblem(Problem):
     def curvature_factor(self, predictions: Array) -> Array:
         root = jnp.sqrt(2 * self.sample_weight)[:, None, None]
         return (root * (self.outputs - predictions[..., None])).reshape(-1, self.num_rules)
+
+
+def _count_examples(likelihoods: Any, weights: Any, counts: Any, prior: Any) -> tuple[Any, Any]:
+    """The rows, the prior's included, and how many examples each stands for. Takes batches too."""
+    given = (likelihoods, weights, counts, prior)
+    # NumPy leaves stay so, since JAX may round them to float32 before `solve_batch` sees them.
+    xp: Any = jnp if any(isinstance(leaf, jax.Array) for leaf in given) else np
+    likelihoods = arrays.as_float(likelihoods) if xp is jnp else likelihoods + 0.0
+    *batch, rows, rules = likelihoods.shape
+
+    def spread(values: Any, *shape: int) -> Any:
+        values = xp.asarray(1 if values is None else values).astype(likelihoods.dtype)
+        return xp.broadcast_to(values, (*batch, *shape))
+
+    counts = spread(counts, rows)
+    if weights is not None:
+        # Unequal weights carry less evidence: Kish's effective sample size.
+        weights = spread(weights, rows)
+        weights = weights / xp.abs(weights).max(-1, keepdims=True)
+        sums = [(counts * weights**power).sum(-1, keepdims=True) for power in (1, 2)]
+        counts = counts * weights * xp.abs(sums[0]) / sums[1]
+    if prior is None:
+        return likelihoods, counts
+    table = xp.concatenate([likelihoods, spread(np.eye(rules), rules, rules)], -2)
+    return table, xp.concatenate([counts, spread(prior, rules)], -1)

@@ -53,3 +53,24 @@ def test_constructors_keep_numpy_leaves():
     kept = QuadraticProblem(probs, [0] * 10).probs
     assert np.shares_memory(kept, probs)
     assert (kept == probs).all()
+
+
+@pytest.mark.usefixtures("x64")
+def test_a_prior_counts_as_examples_that_one_rule_alone_explains():
+    table, expected = np.pad(oracles.A, [(0, 0), (0, 1)]), [20 / 57, 10 / 57, 9 / 19]
+    problems = [
+        LogProblem(table, prior=[0, 0, 9]),
+        LogProblem(table, sample_weight=np.full(10, 1e-3), prior=[0, 0, 9]),
+        LogProblem(table, counts=[6, 0, 0, 0, 0, 0, 4, 0, 0, 0], prior=[0, 0, 9]),
+    ]
+    for problem in problems:
+        assert_allclose(jaxrules.solve(problem).weights, expected, atol=1e-9)
+
+    def third(count):
+        return jaxrules.solve(LogProblem(table, prior=count * np.eye(3)[2])).weights[2]
+
+    assert jax.grad(third)(9.0) == pytest.approx(10 / 19**2)
+    batch = LogProblem(np.stack([table] * 2), prior=[[0, 0, 9], [0, 0, -1]])
+    solutions = jaxrules.solve_batch(batch)
+    assert_allclose(solutions.weights[0], expected, atol=1e-9)
+    assert solutions.status[1] == jaxrules.Status.INVALID
