@@ -1,9 +1,10 @@
 """Concentration and sample sizes with explicit constants: numbers in, numbers out.
 
-Real arguments may be arrays, which broadcast. Everything is computed in NumPy, in float64.
+Numbers and counts may be arrays, which broadcast. Everything is computed in NumPy, in float64.
 """
 
 from jaxrules.bounds.acceptors import acceptor_cover, acceptor_epsilon, acceptor_sample_size
+from jaxrules.bounds.betting import betting_upper
 from jaxrules.bounds.covers import Cover
 from jaxrules.bounds.decision_lists import (
     decision_list_cover,
@@ -25,6 +26,7 @@ from jaxrules.bounds.finite import (
 from jaxrules.bounds.information import binary_relative_entropy, entropy, relative_entropy
 from jaxrules.bounds.intervals import (
     bernstein_upper,
+    binomial_upper,
     chernoff_lower,
     chernoff_upper,
     clopper_pearson,
@@ -36,6 +38,7 @@ from jaxrules.bounds.mixtures import (
     mixture_allowed_gap,
     mixture_cover,
     mixture_epsilon,
+    mixture_sample_estimate,
     mixture_sample_size,
 )
 from jaxrules.bounds.shifts import Reduction, reduction_settings, shift_cost, shifted_kl_bound
@@ -53,7 +56,9 @@ __all__ = [
     "acceptor_epsilon",
     "acceptor_sample_size",
     "bernstein_upper",
+    "betting_upper",
     "binary_relative_entropy",
+    "binomial_upper",
     "chernoff_lower",
     "chernoff_lower_tail",
     "chernoff_upper",
@@ -79,6 +84,7 @@ __all__ = [
     "mixture_allowed_gap",
     "mixture_cover",
     "mixture_epsilon",
+    "mixture_sample_estimate",
     "mixture_sample_size",
     "reduction_settings",
     "relative_entropy",

@@ -5,18 +5,20 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from jaxrules import checks
+from jaxrules.bounds.arguments import broadcasts_counts
 from jaxrules.bounds.covers import Cover, RuleClass
 
 
+@broadcasts_counts
 def acceptor_sample_size(
     epsilon: ArrayLike,
     delta: ArrayLike,
-    states: int,
-    letters: int,
-    length: int,
+    states: ArrayLike,
+    letters: ArrayLike,
+    length: ArrayLike,
     loss: str = "log",
     *,
-    labels: int | None = None,
+    labels: ArrayLike | None = None,
     proper: bool = False,
 ) -> Any:
     """Theorem 4.2: how many examples suffice to learn a probabilistic acceptor.
@@ -46,15 +48,16 @@ def acceptor_sample_size(
     return _acceptors(states, letters, length, loss, labels, proper).sample_size(epsilon, delta)
 
 
+@broadcasts_counts
 def acceptor_epsilon(
     m: ArrayLike,
     delta: ArrayLike,
-    states: int,
-    letters: int,
-    length: int,
+    states: ArrayLike,
+    letters: ArrayLike,
+    length: ArrayLike,
     loss: str = "log",
     *,
-    labels: int | None = None,
+    labels: ArrayLike | None = None,
     proper: bool = False,
 ) -> Any:
     """The least epsilon that m examples buy for an acceptor; infinity if none up to 1.
@@ -64,14 +67,15 @@ def acceptor_epsilon(
     return _acceptors(states, letters, length, loss, labels, proper).epsilon(m, delta)
 
 
+@broadcasts_counts
 def acceptor_cover(
     epsilon: ArrayLike,
-    states: int,
-    letters: int,
-    length: int,
+    states: ArrayLike,
+    letters: ArrayLike,
+    length: ArrayLike,
     loss: str = "log",
     *,
-    labels: int | None = None,
+    labels: ArrayLike | None = None,
     proper: bool = False,
 ) -> Cover:
     """The cover behind `acceptor_sample_size`: the acceptors whose transitions lie on a grid.
@@ -82,7 +86,12 @@ def acceptor_cover(
 
 
 def _acceptors(
-    states: int, letters: int, length: int, loss: str, labels: int | None, proper: bool
+    states: ArrayLike,
+    letters: ArrayLike,
+    length: ArrayLike,
+    loss: str,
+    labels: ArrayLike | None,
+    proper: bool,
 ) -> RuleClass:
     states = checks.count("states", states, least=2 if proper else 1)
     letters, length = checks.count("letters", letters), checks.count("length", length)

@@ -1,6 +1,7 @@
 """The covering argument of Theorems 4.1 to 4.3, for any class. docs/theory.md derives it."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,46 @@ from jaxrules.bounds import exact
 from jaxrules.bounds.arguments import finite, plain, read
 from jaxrules.bounds.exact import FLOATS, Arithmetic
 from jaxrules.bounds.finite import uniform_size
-from jaxrules.losses import LOSSES
+from jaxrules.losses import LOSSES, read_loss
 
 RATES = ("fast", "paper")
+
+
+class _Constants(NamedTuple):
+    """What the argument needs to know of a loss.
+
+    Attributes:
+      shift_share: the default shift over epsilon.
+      loss_range: of an `Arithmetic`, a class's spread and the shift.
+      slope: of the last two, the Lipschitz constant in the prediction's total variation, as a
+        numerator and a denominator.
+      fast_factor: of the range, the constant of the fast rate.
+      fast_gap: of epsilon and the shift's cost, what the fast rate leaves for the learner.
+    """
+
+    shift_share: float
+    loss_range: Callable[[Arithmetic, int, Any], Any]
+    slope: Callable[[int, Any], tuple[int, Any]]
+    fast_factor: Callable[[Any], Any]
+    fast_gap: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+_CONSTANTS = {
+    "log": _Constants(
+        shift_share=1 / 8,
+        loss_range=lambda xp, spread, shift: xp.log(spread / shift),
+        slope=lambda spread, shift: (spread, shift),
+        fast_factor=lambda loss_range: 14 + 12 * loss_range,
+        fast_gap=lambda epsilon, cost: (0.334 * epsilon - cost) / 2,
+    ),
+    "quadratic": _Constants(
+        shift_share=0.0,
+        loss_range=lambda xp, spread, shift: 2,
+        slope=lambda spread, shift: (4, 1),
+        fast_factor=lambda loss_range: 44,
+        fast_gap=lambda epsilon, cost: epsilon / 10,
+    ),
+}
 
 
 class Cover(NamedTuple):
@@ -62,17 +100,22 @@ class RuleClass:
         checks.choice("loss", self.loss, LOSSES)
         checks.choice("rate", self.rate, RATES)
 
+    @property
+    def _constants(self) -> _Constants:
+        return _CONSTANTS[self.loss]
+
     def cover(self, epsilon: Any, shift: Any = None) -> Cover:
         epsilon, shift = read_with_shift(self.loss, shift, epsilon=epsilon)
         grid = exact.ceiling(self._grid, epsilon, shift)
         steps = np.asarray(grid, float)
-        loss_range, slope = self._range_and_slope(FLOATS, shift)
+        loss_range = self._constants.loss_range(FLOATS, self.spread, shift)
+        rise, run = self._constants.slope(self.spread, shift)
         return Cover(
             grid=grid,
             log_size=plain(self._log_size(FLOATS, steps)),
             shift=plain(shift.copy()),
             loss_range=plain(np.full(shift.shape, loss_range, float)),
-            loss_change=plain(slope * float(self.sensitivity) / (4 * steps)),
+            loss_change=plain(rise / run * float(self.sensitivity) / (4 * steps)),
         )
 
     def sample_size(self, epsilon: Any, delta: Any, shift: Any = None) -> Any:
@@ -98,21 +141,15 @@ class RuleClass:
 
     def _size(self, xp: Arithmetic, epsilon: Any, delta: Any, shift: Any) -> Any:
         log_size = self._log_size(xp, xp.ceil(self._grid(xp, epsilon, shift)))
-        loss_range, _ = self._range_and_slope(xp, shift)
+        loss_range = self._constants.loss_range(xp, self.spread, shift)
         if self.rate == "paper":
             return uniform_size(xp, epsilon, delta, log_size, loss_range, deviations=4)
-        constant = 14 + 12 * loss_range if self.loss == "log" else 44
-        return constant * (log_size - xp.log(delta)) / epsilon
+        return self._constants.fast_factor(loss_range) * (log_size - xp.log(delta)) / epsilon
 
     def _grid(self, xp: Arithmetic, epsilon: Any, shift: Any) -> Any:
         """2 sensitivity slope / epsilon, in one division, so that a whole number stays whole."""
-        if self.loss == "log":
-            return 2 * self.sensitivity * self.spread / (shift * epsilon)
-        return 8 * self.sensitivity / epsilon
-
-    def _range_and_slope(self, xp: Arithmetic, shift: Any) -> tuple[Any, Any]:
-        """The loss's range, and its Lipschitz constant in the prediction's total variation."""
-        return (xp.log(self.spread / shift), self.spread / shift) if self.loss == "log" else (2, 4)
+        rise, run = self._constants.slope(self.spread, shift)
+        return 2 * self.sensitivity * rise / (run * epsilon)
 
     def _log_size(self, xp: Arithmetic, grid: Any) -> Any:
         # There are C(k + d - 1, d - 1) distributions of d entries on the grid k.
@@ -123,7 +160,7 @@ class RuleClass:
 
 
 def default_shift(epsilon: Any, loss: str) -> Any:
-    return epsilon / 8 if loss == "log" else 0 * epsilon
+    return epsilon * _CONSTANTS[loss].shift_share
 
 
 def allowed_gap(epsilon: np.ndarray, shift: np.ndarray, loss: str, rate: str) -> np.ndarray:
@@ -131,19 +168,19 @@ def allowed_gap(epsilon: np.ndarray, shift: np.ndarray, loss: str, rate: str) ->
     cost_of_shift = -np.log1p(-shift)
     if rate == "paper":
         return epsilon / 4 - cost_of_shift
-    return (0.334 * epsilon - cost_of_shift) / 2 if loss == "log" else epsilon / 10
+    return _CONSTANTS[loss].fast_gap(epsilon, cost_of_shift)
 
 
 def read_with_shift(loss: str, shift: Any, **arguments: Any) -> tuple[np.ndarray, ...]:
     """The checked arguments and then the shift, which by default follows from their epsilon."""
-    checks.choice("loss", loss, LOSSES)
+    bounded = read_loss(loss).bounded
     if shift is None:
         values = dict(zip(arguments, read(**arguments), strict=True))
         return *values.values(), np.asarray(default_shift(values["epsilon"], loss))
     *others, shift = read({"shift": finite}, **arguments, shift=shift)
-    if loss == "log":
-        checks.require("shift", shift, shift != 0, "must be positive, or log loss is unbounded")
-        checks.fractions("shift", shift, allow_one=False)
+    if bounded:
+        checks.require("shift", shift, shift == 0, f"must be 0 for {loss} loss, which is bounded")
     else:
-        checks.require("shift", shift, shift == 0, "must be 0 for quadratic loss, which is bounded")
+        checks.require("shift", shift, shift != 0, f"must be positive, or {loss} loss is unbounded")
+        checks.fractions("shift", shift, allow_one=False)
     return *others, shift

@@ -5,11 +5,18 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from jaxrules import checks
+from jaxrules.bounds.arguments import broadcasts_counts
 from jaxrules.bounds.covers import Cover, RuleClass
 
 
+@broadcasts_counts
 def decision_list_sample_size(
-    epsilon: ArrayLike, delta: ArrayLike, rules: int, variables: int, labels: int, loss: str = "log"
+    epsilon: ArrayLike,
+    delta: ArrayLike,
+    rules: ArrayLike,
+    variables: ArrayLike,
+    labels: ArrayLike,
+    loss: str = "log",
 ) -> Any:
     """Theorem 4.1: how many examples suffice to learn a probabilistic decision list.
 
@@ -35,8 +42,14 @@ def decision_list_sample_size(
     return _lists(rules, variables, labels, loss).sample_size(epsilon, delta)
 
 
+@broadcasts_counts
 def decision_list_epsilon(
-    m: ArrayLike, delta: ArrayLike, rules: int, variables: int, labels: int, loss: str = "log"
+    m: ArrayLike,
+    delta: ArrayLike,
+    rules: ArrayLike,
+    variables: ArrayLike,
+    labels: ArrayLike,
+    loss: str = "log",
 ) -> Any:
     """The least epsilon that m examples buy for a list; infinity if none up to 1.
 
@@ -45,14 +58,15 @@ def decision_list_epsilon(
     return _lists(rules, variables, labels, loss).epsilon(m, delta)
 
 
+@broadcasts_counts
 def decision_list_cover(
-    epsilon: ArrayLike, rules: int, variables: int, labels: int, loss: str = "log"
+    epsilon: ArrayLike, rules: ArrayLike, variables: ArrayLike, labels: ArrayLike, loss: str = "log"
 ) -> Cover:
     """The cover behind `decision_list_sample_size`: the lists whose leaves lie on a grid."""
     return _lists(rules, variables, labels, loss).cover(epsilon)
 
 
-def _lists(rules: int, variables: int, labels: int, loss: str) -> RuleClass:
+def _lists(rules: ArrayLike, variables: ArrayLike, labels: ArrayLike, loss: str) -> RuleClass:
     rules, labels = checks.count("rules", rules, least=0), checks.count("labels", labels, least=2)
     return RuleClass(
         distributions=((rules + 1, labels),),

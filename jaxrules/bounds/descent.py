@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from jaxrules import checks
 from jaxrules.bounds import exact
-from jaxrules.bounds.arguments import non_negative, plain, read
+from jaxrules.bounds.arguments import broadcasts_counts, non_negative, plain, read
 
 
-def descent_step_bound(epsilon: ArrayLike, rules: int, labels: int) -> Any:
+@broadcasts_counts
+def descent_step_bound(epsilon: ArrayLike, rules: ArrayLike, labels: ArrayLike) -> Any:
     """Lemma 5.4: Descent stops within 330 s K^2 / epsilon^3 steps, which is its default cap.
 
     That holds for s rules and K labels, for any likelihoods in [0, 1], and for either step.
@@ -22,7 +23,8 @@ def descent_step_bound(epsilon: ArrayLike, rules: int, labels: int) -> Any:
     return exact.ceiling(lambda _, epsilon: scale / epsilon**3, *read(epsilon=epsilon))
 
 
-def descent_epsilon(steps: ArrayLike, rules: int, labels: int) -> Any:
+@broadcasts_counts
+def descent_epsilon(steps: ArrayLike, rules: ArrayLike, labels: ArrayLike) -> Any:
     """The least epsilon whose `descent_step_bound` is at most `steps`; infinity if none up to 1.
 
     >>> round(descent_epsilon(495000, rules=3, labels=2), 9)
@@ -47,7 +49,10 @@ def descent_excess_bound(epsilon: ArrayLike, round_off: bool = True) -> Any:
     return plain(epsilon - sum(np.log1p(-epsilon / divisor) for divisor in divisors))
 
 
-def descent_progress_bound(steps: ArrayLike, epsilon: ArrayLike, rules: int, labels: int) -> Any:
+@broadcasts_counts
+def descent_progress_bound(
+    steps: ArrayLike, epsilon: ArrayLike, rules: ArrayLike, labels: ArrayLike
+) -> Any:
     """Lemma 5.3: the most that Descent's loss exceeds the best unshifted mixture's after `steps`.
 
     What exceeds the cost of the slack and the shift, G, starts below ln(4K / epsilon) and falls by
@@ -62,9 +67,9 @@ def descent_progress_bound(steps: ArrayLike, epsilon: ArrayLike, rules: int, lab
     return plain(lasting + 1 / (gain * steps + 1 / np.log(4 * labels / epsilon)))
 
 
-def _steps_at_one(rules: int, labels: int) -> int:
+def _steps_at_one(rules: ArrayLike, labels: ArrayLike) -> int:
     return 330 * _size(rules, labels)
 
 
-def _size(rules: int, labels: int) -> int:
+def _size(rules: ArrayLike, labels: ArrayLike) -> int:
     return checks.count("rules", rules) * checks.count("labels", labels, least=2) ** 2

@@ -91,6 +91,26 @@ def bernstein_upper(mean: ArrayLike, variance: ArrayLike, m: ArrayLike, delta: A
     return plain(np.minimum(mean + margin, 1))
 
 
+def binomial_upper(events: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
+    """The exact binomial bound on a coin's chance of heads: `clopper_pearson` for one tail.
+
+    Args:
+      events: the number of heads.
+      m: the number of flips.
+      delta: the chance that the bound may be wrong, in (0, 1).
+
+    Returns:
+      The bound: a float, or an array if an argument is one.
+
+    >>> round(binomial_upper(10, 100, 0.05), 4)
+    0.1637
+    """
+    events, m, delta = read(events=events, m=m, delta=delta)
+    checks.require("events", events, events <= m, "must be at most m")
+    # The inverse is NaN with no tails, and where it fails at an extreme delta.
+    return plain(np.fmin(special.betainccinv(events + 1, m - events, delta), 1))
+
+
 def clopper_pearson(events: ArrayLike, m: ArrayLike, delta: ArrayLike) -> tuple[Any, Any]:
     """The exact binomial interval, (lower, upper), for a coin with `events` heads in m flips.
 
@@ -100,8 +120,5 @@ def clopper_pearson(events: ArrayLike, m: ArrayLike, delta: ArrayLike) -> tuple[
     [0.049, 0.1762]
     """
     events, m, delta = read(events=events, m=m, delta=delta)
-    checks.require("events", events, events <= m, "must be at most m")
-    lower = special.betaincinv(events, m - events + 1, delta / 2)
-    upper = special.betainccinv(events + 1, m - events, delta / 2)
-    # An end is NaN with no heads or no tails, and where the inversion fails at an extreme delta.
-    return plain(np.fmax(lower, 0)), plain(np.fmin(upper, 1))
+    upper = binomial_upper(events, m, delta / 2)
+    return plain(np.fmax(special.betaincinv(events, m - events + 1, delta / 2), 0)), upper

@@ -2,17 +2,22 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from jaxrules import checks
+from jaxrules.bounds import exact
+from jaxrules.bounds.arguments import broadcasts_counts, read
 from jaxrules.bounds.covers import RATES, Cover, RuleClass, allowed_gap, read_with_shift
 
 
+@broadcasts_counts
 def mixture_sample_size(
     epsilon: ArrayLike,
     delta: ArrayLike,
-    rules: int,
-    labels: int,
+    rules: ArrayLike,
+    labels: ArrayLike,
     loss: str = "log",
     rate: str = "fast",
     shift: ArrayLike | None = None,
@@ -30,7 +35,7 @@ def mixture_sample_size(
     The first bounds two tails, and the second one.
 
     Args:
-      epsilon: in (0, 1]. It broadcasts with `delta` and `shift`.
+      epsilon: in (0, 1]. It broadcasts with `delta`, the counts and `shift`.
       delta: in (0, 1).
       rules: the number of rules.
       labels: the number of labels.
@@ -48,11 +53,36 @@ def mixture_sample_size(
     return _mixtures(rules, labels, loss, rate).sample_size(epsilon, delta, shift)
 
 
+def mixture_sample_estimate(epsilon: ArrayLike, delta: ArrayLike, rules: ArrayLike) -> Any:
+    """How many examples will probably do for a mixture. This is an estimate, and no guarantee.
+
+    By Wilks' theorem, 2m times the excess log loss tends to chi-squared with s - 1 degrees of
+    freedom, if the target is a mixture that uses every rule. This is that law's 1 - delta quantile
+    over 2 epsilon. Quadratic loss, similar rules and zero weights usually need fewer examples; a
+    target outside the class may need more. `jaxrules.certify_excess` proves a bound afterwards.
+
+    Args:
+      epsilon: in (0, 1]. It broadcasts with `delta` and `rules`.
+      delta: in (0, 1).
+      rules: the number of rules.
+
+    Returns:
+      An int or an array, as from `mixture_sample_size`.
+
+    >>> mixture_sample_estimate(0.01, 0.1, rules=[2, 8, 32]).tolist()
+    [136, 601, 2072]
+    """
+    epsilon, delta, rules = read(epsilon=epsilon, delta=delta, rules=rules)
+    quantile = np.where(rules > 1, special.chdtri(rules - 1, delta), 0)
+    return exact.ceiling(lambda _, quantile, epsilon: quantile / (2 * epsilon), quantile, epsilon)
+
+
+@broadcasts_counts
 def mixture_epsilon(
     m: ArrayLike,
     delta: ArrayLike,
-    rules: int,
-    labels: int,
+    rules: ArrayLike,
+    labels: ArrayLike,
     loss: str = "log",
     rate: str = "fast",
     shift: ArrayLike | None = None,
@@ -69,8 +99,13 @@ def mixture_epsilon(
     return _mixtures(rules, labels, loss, rate).epsilon(m, delta, shift, gap)
 
 
+@broadcasts_counts
 def mixture_cover(
-    epsilon: ArrayLike, rules: int, labels: int, loss: str = "log", shift: ArrayLike | None = None
+    epsilon: ArrayLike,
+    rules: ArrayLike,
+    labels: ArrayLike,
+    loss: str = "log",
+    shift: ArrayLike | None = None,
 ) -> Cover:
     """The cover behind `mixture_sample_size`: the weights that are multiples of 1 / grid.
 
@@ -96,7 +131,7 @@ def mixture_allowed_gap(
     return allowed_gap(epsilon, shift, loss, rate)
 
 
-def _mixtures(rules: int, labels: int, loss: str, rate: str) -> RuleClass:
+def _mixtures(rules: ArrayLike, labels: ArrayLike, loss: str, rate: str) -> RuleClass:
     rules, labels = checks.count("rules", rules), checks.count("labels", labels, least=2)
     return RuleClass(
         distributions=((1, rules),),

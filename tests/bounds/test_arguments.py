@@ -13,7 +13,7 @@ GOOD = {
     **dict.fromkeys(["m", "steps"], 10**7),
 }
 BAD = {"epsilon": [-0.1, np.inf], "delta": [0, 1, -0.1], "m": [0, 2.5, np.inf], "labels": [1]}
-NOT_OF_NUMBERS = {"Cover", "Reduction", "entropy", "relative_entropy"}
+NOT_OF_NUMBERS = {"Cover", "Reduction", "betting_upper", "entropy", "relative_entropy"}
 FUNCTIONS = [getattr(bounds, name) for name in bounds.__all__ if name not in NOT_OF_NUMBERS]
 
 
@@ -44,6 +44,22 @@ def test_an_array_gives_what_its_entries_give(function):
 
 
 @pytest.mark.parametrize(
+    "function", [f for f in FUNCTIONS if {"rules", "states"} & required(f).keys()]
+)
+def test_counts_broadcast_with_the_other_arguments(function):
+    good = required(function)
+    name, count = next(iter(good)), "rules" if "rules" in good else "states"
+    values, counts = [good[name], 2 * good[name]], [5, 2, 5]
+    together = jax.tree.leaves(function(**good | {name: np.c_[values], count: counts}))
+    for i, j in np.ndindex(2, 3):
+        alone = jax.tree.leaves(function(**good | {name: values[i], count: counts[j]}))
+        assert [array[i, j] for array in together] == pytest.approx(alone, rel=1e-14)
+    for bad in [2, 2.5], [-1, 2], [2, np.nan]:
+        with pytest.raises(ValueError, match=f"^{count} must"):
+            function(**good | {count: bad})
+
+
+@pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: bounds.hoeffding_sample_size(0, 0.1), "epsilon must be positive"),
@@ -56,6 +72,11 @@ def test_an_array_gives_what_its_entries_give(function):
         (lambda: bounds.decision_list_epsilon(9, 0.1, 2, 2, 2, "hinge"), "loss must be one of"),
         (lambda: bounds.acceptor_cover(0.1, 1, 2, 2, proper=True), "states must"),
         (lambda: bounds.acceptor_cover(0.1, 2, 2, 2, labels=3, proper=True), "takes no labels"),
+        (lambda: bounds.mixture_sample_size([0.1] * 3, 0.1, [1, 2], 2), r"rules \(2,\)"),
+        (lambda: bounds.mixture_sample_size(0.1, 0.1, [], 2), "rules must not be empty"),
+        (lambda: bounds.betting_upper([0.5, 2], 0.1), r"values must lie in \[0, 1\]"),
+        (lambda: bounds.betting_upper([], 0.1), "values must be a list of at least one"),
+        (lambda: bounds.betting_upper([0.5], 1), "delta must lie"),
         (lambda: bounds.chernoff_upper(1.2, 10, 0.1), r"mean must lie in \[0, 1\]"),
         (lambda: bounds.clopper_pearson([3, 11], 10, 0.1), "at most m; got 11.0 at row 1"),
         (lambda: bounds.reduction_settings(0.1, 2, "best"), "constants must be one of"),

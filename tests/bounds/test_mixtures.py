@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from jaxrules.bounds import mixture_allowed_gap, mixture_sample_size
+from jaxrules.bounds import mixture_allowed_gap, mixture_sample_estimate, mixture_sample_size
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,12 @@ def test_a_tenth_of_epsilon_is_always_accurate_enough(loss, rate):
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(ValueError, match=message):
         mixture_sample_size(**{"epsilon": 0.1, "delta": 0.05, "rules": 3, "labels": 2} | change)
+
+
+def test_the_estimate_is_what_a_die_needs():
+    # Rules that are each certain of one face: the fit is the observed frequencies.
+    rng, faces = np.random.default_rng(0), np.full(8, 1 / 8)
+    m = mixture_sample_estimate(0.01, 0.1, rules=8)
+    divergences = np.log(faces / (rng.multinomial(m, faces, 20_000) / m)) @ faces
+    assert np.mean(divergences > 0.01) == pytest.approx(0.1, abs=0.015)
+    assert mixture_sample_estimate(0.01, 0.1, rules=1) == 1
