@@ -44,6 +44,12 @@ def test_bounds(capsys, line, answer):
     assert (status, out.split()[-1]) == (0, answer)
 
 
+def test_the_estimate_is_shown_beside_the_theorems_size(capsys):
+    _, out, _ = run(capsys, "bounds mixture --rules 8 --labels 2 --epsilons 0.01 --deltas 0.1")
+    assert "estimate (no guarantee)" in out
+    assert out.split()[-2:] == ["601", "995,249"]
+
+
 def test_sweep_prints_the_summary_and_fills_the_store(capsys, task_file, tmp_path):
     line = f"sweep {PROMISE} --seeds 20:40 --task"
     status, out, _ = run(capsys, line, task_file, "--store", tmp_path / "store")

@@ -15,6 +15,7 @@ class _Theorem(NamedTuple):
     sample_size: Callable[..., Any]
     epsilon: Callable[..., Any]
     sizes: tuple[str, ...]
+    estimate: Callable[..., Any] | None = None
 
 
 _THEOREMS = {
@@ -23,6 +24,7 @@ _THEOREMS = {
         bounds.mixture_sample_size,
         bounds.mixture_epsilon,
         ("rules", "labels"),
+        bounds.mixture_sample_estimate,
     ),
     "decision-list": _Theorem(
         "lists of single literals",
@@ -69,15 +71,16 @@ def run(options: argparse.Namespace) -> str:
     if "hypotheses" in settings:
         settings = {"log_size": math.log(checks.count("hypotheses", options.hypotheses))}
 
-    def row(value: float, delta: float) -> list[str]:
-        if options.epsilons:
-            return [
-                f"{value:g}",
-                f"{delta:g}",
-                f"{theorem.sample_size(value, delta, **settings):,}",
-            ]
-        return [f"{value:,.0f}", f"{delta:g}", f"{theorem.epsilon(value, delta, **settings):.6g}"]
+    def size_row(epsilon: float, delta: float) -> dict[str, str]:
+        row = {"epsilon": f"{epsilon:g}", "delta": f"{delta:g}"}
+        if theorem.estimate:
+            row["estimate (no guarantee)"] = f"{theorem.estimate(epsilon, delta, options.rules):,}"
+        return row | {"examples": f"{theorem.sample_size(epsilon, delta, **settings):,}"}
 
-    header = ["epsilon", "delta", "examples"][:: 1 if options.epsilons else -1]
+    def epsilon_row(m: float, delta: float) -> dict[str, str]:
+        epsilon = theorem.epsilon(m, delta, **settings)
+        return {"examples": f"{m:,.0f}", "delta": f"{delta:g}", "epsilon": f"{epsilon:.6g}"}
+
     cells = itertools.product(options.epsilons or options.examples, options.deltas)
-    return f"{text.Grid(header, itertools.starmap(row, cells))}\n"
+    rows = list(itertools.starmap(size_row if options.epsilons else epsilon_row, cells))
+    return f"{text.Grid(list(rows[0]), [list(row.values()) for row in rows])}\n"

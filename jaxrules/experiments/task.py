@@ -52,6 +52,7 @@ class Outcome(Pytree):
       guaranteed: whether the learner did all that the theorem asks of it.
       status: the value of a `Status`. Any but `CONVERGED` makes the trial a failure.
       steps, gap, weights, history: as in `Solution`, where the learner has them.
+      examples: how many the learner drew, if it may stop before the plan's `sample_size`.
     """
 
     excess: Any
@@ -62,6 +63,7 @@ class Outcome(Pytree):
     gap: Any = math.nan
     weights: Any = None
     history: History | None = None
+    examples: Any = None
 
 
 PlanT = TypeVar("PlanT", bound=Plan)
@@ -99,6 +101,10 @@ class Task(Pytree, abc.ABC, Generic[PlanT]):
     def plan(self, epsilon: float, delta: float, options: Options) -> PlanT:
         """The settings that make this promise a theorem. By default there is none."""
         return Plan(options.loss)  # type: ignore[return-value]
+
+    def sample_estimate(self, epsilon: float, delta: float) -> float:
+        """How many examples will probably do, with no guarantee. By default it is unknown."""
+        return math.nan
 
     @abc.abstractmethod
     def trial(self, key: Array, plan: PlanT) -> Outcome:

@@ -84,7 +84,7 @@ def failure_by_size(trials: Trials, delta: float | None = None, *, ax: Axes | No
 def sample_complexity(
     trials: Trials, confidence: float | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """For each delta, the sample size from which the promise held, and the theorem's.
+    """For each delta, the size from which the promise held, the theorem's, and any estimate.
 
     A hollow triangle marks a size beyond those tried: it points up if the largest did not suffice,
     and down if the smallest did.
@@ -113,6 +113,9 @@ def _draw_sizes(
     found = trials.sample_complexity(confidence)[order, delta_index]
     if np.isfinite(promised).any():
         ax.plot(epsilons, promised, ".--", color=look["color"], label=f"theorem{suffix}")
+    if trials.estimated_size is not None and np.isfinite(trials.estimated_size).any():
+        estimated, label = trials.estimated_size[order, delta_index], "estimate (no guarantee)"
+        ax.plot(epsilons, estimated, "x:", color=look["color"], label=label + suffix)
     beyond = {"^": found > tried.max(), "v": found == tried.min()}
     within = np.where(beyond["^"] | beyond["v"], np.nan, found)
     ax.plot(epsilons, within, label=f"experiment{suffix}", **look)

@@ -78,6 +78,16 @@ def test_a_task_without_a_theorem_has_no_curve_for_one():
     assert legend(ax) == ["experiment"]
 
 
+def test_an_estimate_is_drawn_beside_the_theorem_and_labelled_as_no_guarantee():
+    class Estimated(Exact):
+        def sample_estimate(self, epsilon, delta):
+            return 2 / epsilon
+
+    trials = sweep(Estimated(), [0.5, 0.02], 0.1, 2, sample_sizes=[10, 100])
+    drawn = lines(plot.failure_by_size(trials))
+    assert_allclose(drawn["estimate (no guarantee)"].get_xydata(), [[0.02, 100], [0.5, 4]])
+
+
 def test_bad_input(trials, promised):
     for draw, arguments, cause in [
         (plot.failure_by_delta, [trials], "sample_size must be one of"),

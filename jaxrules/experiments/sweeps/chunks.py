@@ -107,6 +107,8 @@ def _trial(task: Task, plan: Plan, stream: Array) -> Outcome:
     if not isinstance(outcome, Outcome):
         raise TypeError(f"{type(task).__name__}.trial must return an Outcome; got {outcome!r}.")
     scalars = {name: jnp.asarray(getattr(outcome, name), kind) for name, kind in _SCALARS.items()}
+    if outcome.examples is not None:
+        scalars["examples"] = jnp.asarray(outcome.examples, int)
     weights = None if outcome.weights is None else jnp.asarray(outcome.weights, float)
     return outcome.replace(
         weights=weights, **{name: value.reshape(()) for name, value in scalars.items()}

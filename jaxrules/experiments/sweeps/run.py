@@ -108,7 +108,7 @@ def sweep(
         warnings.warn(
             f"{message} {Status(int(stopped[0])).message}", ConvergenceWarning, stacklevel=2
         )
-    return _trials(grid._replace(seeds=seeds), options, cells, outcomes)
+    return _trials(prepared, grid._replace(seeds=seeds), options, cells, outcomes)
 
 
 def _read_options(task: Any, loss: Any, solver: Any, max_steps: Any, history: Any) -> Options:
@@ -127,7 +127,9 @@ def _read_options(task: Any, loss: Any, solver: Any, max_steps: Any, history: An
     return options
 
 
-def _trials(grid: Grid, options: Options, cells: list[Cell], outcomes: Outcome) -> Trials:
+def _trials(
+    task: Task, grid: Grid, options: Options, cells: list[Cell], outcomes: Outcome
+) -> Trials:
     def of_plans(name: str) -> np.ndarray:
         return np.array([getattr(cell.plan, name) for cell in cells], float).reshape(shape)
 
@@ -140,6 +142,9 @@ def _trials(grid: Grid, options: Options, cells: list[Cell], outcomes: Outcome) 
         seeds=np.asarray(grid.seeds),
         sample_size=np.reshape([cell.sample_size for cell in cells], shape),
         theorem_size=of_plans("sample_size").reshape(*shape[:2], -1)[..., 0],
+        estimated_size=np.array(
+            [[task.sample_estimate(e, d) for d in grid.deltas] for e in grid.epsilons], float
+        ),
         shift=of_plans("shift"),
         step_bound=of_plans("step_bound"),
         **vars(outcomes.replace(guaranteed=kept.all() & (grid.sample_sizes is None))),

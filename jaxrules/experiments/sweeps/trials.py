@@ -14,6 +14,7 @@ from jaxrules.solvers import History, Status
     "Trials",
     "loss_name epsilons deltas seeds sample_size theorem_size shift step_bound guaranteed "
     "excess standard_error gap steps status weights history",
+    added="examples estimated_size",
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Trials(text.Summarised):
@@ -32,6 +33,10 @@ class Trials(text.Summarised):
         learner did all that it asks.
       excess, standard_error, gap, steps, status: of each trial, as in `Outcome`.
       weights, history: of each trial, with further axes, or None.
+      examples: how many each trial drew, if the learner stops by itself; otherwise None.
+        `sample_size` is then the most that it may draw.
+      estimated_size: of each (epsilon, delta), what will probably do, with no guarantee; NaN or
+        None if there is no estimate.
     """
 
     loss_name: str
@@ -50,6 +55,8 @@ class Trials(text.Summarised):
     status: np.ndarray
     weights: np.ndarray | None
     history: History | None
+    examples: np.ndarray | None = None
+    estimated_size: np.ndarray | None = None
 
     @property
     def sample_sizes(self) -> np.ndarray | None:
@@ -105,7 +112,7 @@ class Trials(text.Summarised):
             "delta": (grid["delta"][..., 0], "g"),
             "failure rate": (self.failure_rate(), ".4f"),
             "95% interval": (limits, ""),
-            "examples": (self.sample_size, ","),
+            **self._sizes(),
             "median excess": (median, ".1e"),
             "99%": (tail, ".1e"),
             "worst": (worst, ".1e"),
@@ -146,6 +153,15 @@ class Trials(text.Summarised):
         notes = {"loss": self.loss_name, "guaranteed": int(self.guaranteed)}
         return checks.extra("xarray", "tables").Dataset(variables, axes, notes)
 
+    def _sizes(self) -> dict[str, tuple[np.ndarray, str]]:
+        if self.examples is None:
+            return {"examples": (self.sample_size, ",")}
+        return {
+            "median examples": (np.median(self.examples, -1), ",.0f"),
+            "most": (self.examples.max(-1), ","),
+            "limit": (self.sample_size, ","),
+        }
+
     def _complexities(self) -> list[str | text.Grid]:
         if self.sample_sizes is None:
             return []
@@ -157,8 +173,8 @@ class Trials(text.Summarised):
         return ["The least sample size from which the promise held:", _table(columns)]
 
     def _measures(self) -> dict[str, np.ndarray]:
-        names = ("excess", "gap", "steps", "converged", "failed", "standard_error")
-        return {name: getattr(self, name) for name in names}
+        names = ("excess", "gap", "steps", "converged", "failed", "standard_error", "examples")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def _grid(self) -> dict[str, np.ndarray]:
         """Each trial's settings."""

@@ -128,6 +128,9 @@ class MixtureTask(Task[MixturePlan]):
             history=options.history,
         )
 
+    def sample_estimate(self, epsilon: float, delta: float) -> float:
+        return bounds.mixture_sample_estimate(epsilon, delta, self.num_rules)
+
     def trial(self, key: Array, plan: MixturePlan) -> Outcome:
         trial = run_trial(
             *(self, key, plan.sample_size, plan.solver, plan.outer_shift),
