@@ -1,11 +1,15 @@
 """Checks of concrete values. Each failure is a `ValueError` that names the argument and place."""
 
 import importlib
+import inspect
+import math
 import numbers
-from collections.abc import Collection, Sequence
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
@@ -13,6 +17,8 @@ from jaxrules import machine
 
 Names = Sequence[Any] | None
 MAX_PROBABILITY = 1 + 1e-6  # 1, with room for single-precision rounding.
+MOST_STEPS = 2**31 - 1  # Loops count in int32.
+_NORMALISED = 1e-12  # Sums this close to 1 are as close as float64 gets.
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> None:
@@ -20,14 +26,33 @@ def choice(name: str, value: Any, options: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
-def count(name: str, value: Any, least: int = 1) -> int:
-    """Returns `value` as an int, if it is a whole number of at least `least`."""
+def count(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    """Returns `value` as an int, if it is a whole number from `least` to `most`."""
     if isinstance(value, np.ndarray | jax.Array) and value.ndim == 0:
         value = value.item()
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_number and least <= value < np.inf and value % 1 == 0):
         raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    if value > most:
+        raise ValueError(f"{name} must be at most {most:,}; got {value!r}.")
     return int(value)
+
+
+def affordable(name: str, value: object, num_bytes: float) -> None:
+    """Refuses the argument `name` if it would take more memory than the machine has."""
+    if num_bytes > machine.memory():
+        raise ValueError(
+            f"{name}={value!r} needs more than this machine's {machine.memory() / 2**30:.0f} GiB "
+            "of memory. Lower it."
+        )
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warns at the line that called into the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("jaxrules."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def number(name: str, value: Any) -> float:
@@ -51,16 +76,24 @@ def extra(module: str, name: str) -> Any:
 
 
 def untraced(arguments: Any, entry_point: str, core: str) -> None:
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments, _is_data)):
+    if _is_traced(arguments):
         raise ValueError(
             f"{entry_point} checks values, so it cannot run under jit, vmap or grad. "
             f"Use jaxrules.{core} there."
         )
 
 
-def _is_data(node: Any) -> bool:
-    """Spares `untraced` a walk over every number of a long list."""
-    return isinstance(node, list) and len(node) > 100
+def _is_traced(tree: Any) -> bool:
+    def is_leaf(node: object) -> bool:
+        # JAX would sort a mapping's keys, and walk over every number of a long list.
+        return isinstance(node, Mapping) or (isinstance(node, list) and len(node) > 100)
+
+    return any(
+        _is_traced(tuple(leaf.values()))
+        if isinstance(leaf, Mapping)
+        else isinstance(leaf, jax.core.Tracer)
+        for leaf in jax.tree.leaves(tree, is_leaf)
+    )
 
 
 def floats(name: str, values: Any, columns: Names = None) -> np.ndarray:
@@ -125,22 +158,45 @@ def sum_rounding(num_labels: int) -> float:
     return min(5e-4 * num_labels, 0.02) + 1e-6
 
 
-def distributions(name: str, probs: np.ndarray, columns: Names = None) -> None:
-    """Checks that the last axis holds distributions, to three decimals."""
+def half_rounding(values: np.ndarray) -> np.ndarray:
+    """Twice the epsilon of bfloat16 or float16 for each value that one of them holds; else zero.
+
+    The values tell, since half-precision outputs are often widened before they arrive.
+    """
+    rounding = np.zeros(values.shape)
+    with np.errstate(over="ignore"):
+        for dtype in jnp.float16, jnp.bfloat16:
+            rounding[values.astype(dtype) == values] = 2 * float(jnp.finfo(dtype).eps)
+    return rounding
+
+
+def distributions(name: str, probs: np.ndarray, columns: Names = None) -> np.ndarray:
+    """Returns `probs` normalised along the last axis, if it is so to within rounding."""
     rounding = sum_rounding(probs.shape[-1])
     rows = probs.reshape(1, -1) if probs.ndim == 1 else probs
+    normalised = np.empty(rows.shape)  # Its memory is untouched, and free, unless it is needed.
 
-    def is_valid(block: slice) -> bool:
+    def normalise(block: slice) -> tuple[slice, float]:
         part = rows[block].reshape(-1, probs.shape[-1])
-        with np.errstate(invalid="ignore", over="ignore"):
+        with np.errstate(all="ignore"):
             sums = part @ np.ones(part.shape[1])  # Far quicker than `sum` on a short axis.
-        error = max(sums.max(initial=1) - 1, 1 - sums.min(initial=1))
-        return part.min(initial=0) >= 0 and error <= rounding
+            error = max(sums.max(initial=1) - 1, 1 - sums.min(initial=1))
+            if error > _NORMALISED:
+                np.divide(part, sums[:, None], out=normalised[block].reshape(part.shape))
+        return block, error if part.min(initial=0) >= 0 else math.inf
 
-    if not all(machine.map_blocks(is_valid, rows)):
+    errors = machine.map_blocks(normalise, rows)
+    if all(error <= _NORMALISED for _, error in errors):
+        return probs
+    if not all(error <= rounding for _, error in errors):
         non_negative(name, probs, columns)
         sums = np.asarray(probs.sum(-1))
-        require(name, sums, np.abs(sums - 1) <= rounding, "must sum to 1 over the labels", columns)
+        valid = np.abs(sums - 1) <= np.maximum(rounding, half_rounding(probs).min(-1))
+        require(name, sums, valid, "must sum to 1 over the labels", columns)
+    for block, error in errors:
+        if error <= _NORMALISED:
+            normalised[block] = rows[block]
+    return normalised.reshape(probs.shape)
 
 
 def weights(name: str, values: Any, length: int, per: str) -> np.ndarray:

@@ -4,13 +4,14 @@ import dataclasses
 import math
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxrules import bounds, checks, text
 from jaxrules.certificates import models
 from jaxrules.certificates.models import ModelFit
 from jaxrules.certificates.scores import ModelScorer
+from jaxrules.data.alignment import require_aligned
+from jaxrules.rules import Rule
 from jaxrules.schema import stored
 
 _ROWS_SHOWN = 10
@@ -19,6 +20,7 @@ _ROWS_SHOWN = 10
 @stored(
     "FiniteFit",
     "model shift classes index names losses deviation delta loss_range sample_size loss_name",
+    added="columns",
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class FiniteFit(ModelFit):
@@ -111,6 +113,8 @@ def fit_finite_class(
     """
     named = models.read_many(rules)
     checks.untraced((tuple(named.values()), x, y), "fit_finite_class", "zero_one_loss")
+    require_aligned(x=x, y=y)
+    columns = models.columns_of(x)
     scorer, x = ModelScorer(y, delta, loss, shift, classes), models.shared_inputs(x, named.values())
     scores = (scorer.score(f"rules[{name!r}]", model, x) for name, model in named.items())
     means, ranges, orders = zip(
@@ -118,8 +122,10 @@ def fit_finite_class(
     )
     index, names = int(np.argmin(means)), tuple(named)
     deviation = bounds.hoeffding_epsilon(len(y), scorer.delta, math.log(len(names)))
+    model = models.owned(named[names[index]])
     return FiniteFit(
-        model=jax.device_get(named[names[index]]),
+        model=model,
+        columns=columns if isinstance(model, Rule) else None,
         shift=scorer.shift,
         classes=orders[index],
         index=index,

@@ -1,5 +1,6 @@
 """Treats rules and fits alike, as models: each gives probabilities for the user's inputs."""
 
+import copy
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxrules import checks
-from jaxrules.data import labels
+from jaxrules.data import frames, labels
 from jaxrules.fit import Fit
 from jaxrules.rules import Rule
 from jaxrules.rules.base import shift_probs
@@ -25,11 +26,13 @@ class ModelFit(Fit):
       model: the rule or fit, before the shift.
       shift: the epsilon-Bayesian shift of the predictions.
       classes: the labels in column order.
+      columns: the column names of x, if it was a data frame and `model` is a rule.
     """
 
     model: Model
     shift: float
     classes: np.ndarray | None
+    columns: frames.Names | None = dataclasses.field(default=None, kw_only=True)
 
     @property
     def rule(self) -> Rule:
@@ -39,7 +42,7 @@ class ModelFit(Fit):
     def predict_proba(self, x: Any) -> np.ndarray:
         """The (m, K) probabilities, with columns in the order of `classes`."""
         checks.untraced(x, "predict_proba", "Rule.probs, as fit.rule.probs(x),")
-        probs = probabilities("the fit", self.model, x)
+        probs = probabilities("the fit", self.model, frames.in_order("x", x, self.columns))
         if self.classes is not None and probs.shape[1] != len(self.classes):
             raise ValueError(
                 f"x gives {probs.shape[1]} labels, but the fit has {len(self.classes)}."
@@ -89,8 +92,17 @@ def probabilities(name: str, model: Model, x: Any) -> np.ndarray:
     )
     if probs.ndim != 2:
         raise ValueError(f"{what} must have shape (examples, labels); got {probs.shape}.")
-    checks.distributions(what, probs)
-    return probs
+    return checks.distributions(what, probs)
+
+
+def columns_of(x: Any) -> frames.Names | None:
+    """The names by which a fit will match the columns of new input, if `x` is a data frame."""
+    return frames.names("x", x) if frames.is_frame(x) else None
+
+
+def owned(model: Model) -> Model:
+    """A rule with NumPy leaves that no one else holds. A fit owns its arrays already."""
+    return jax.tree.map(copy.copy, jax.device_get(model)) if isinstance(model, Rule) else model
 
 
 def floor(model: Model, num_labels: int) -> float:
@@ -118,7 +130,8 @@ def _evaluate(name: str, rule: Rule, x: Any) -> jax.Array:
 
 def _as_array(x: Any) -> Any:
     """Lists and data frames become arrays. Anything else is the rule's own business."""
-    return np.asarray(x) if isinstance(x, list | range) or hasattr(x, "to_numpy") else x
+    is_table = isinstance(x, list | range) or hasattr(x, "to_numpy") or frames.is_frame(x)
+    return np.asarray(x) if is_table else x
 
 
 @contextmanager

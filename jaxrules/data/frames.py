@@ -1,11 +1,15 @@
 """Takes data frames, mappings, arrays and lists of rows apart into columns."""
 
-from collections.abc import Mapping
+import collections
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from jaxrules.data import outputs
+from jaxrules.data.alignment import require_aligned
+
+Names = tuple[Hashable, ...]
 
 
 class Frame(NamedTuple):
@@ -15,13 +19,28 @@ class Frame(NamedTuple):
     rows: int
 
 
+def is_frame(table: object) -> bool:
+    """Whether `table` is a data frame of pandas, polars, Arrow or their like."""
+    return not isinstance(table, np.ndarray) and nw.dependencies.is_into_dataframe(table)
+
+
+def names(name: str, table: Any) -> Names | None:
+    """The column names or keys of the argument `name`; None if it has none."""
+    if isinstance(table, np.ndarray):
+        return table.dtype.names
+    if is_frame(table):
+        keys = table.column_names if _is_arrow(table) else table.columns
+        return distinct(f"The column names of {name}", keys)
+    if hasattr(type(table), "collect"):
+        raise ValueError(f"{name} is a lazy frame. Pass {name}.collect().")
+    return distinct(f"The keys of {name}", table) if isinstance(table, Mapping) else None
+
+
 def read(name: str, table: Any) -> Frame:
     """Reads the argument `name`."""
-    if hasattr(table, "columns") or isinstance(table, Mapping):
-        keys = table if isinstance(table, Mapping) else table.columns
-        columns = {key: table[key] for key in outputs.distinct(f"The columns of {name}", keys)}
-    elif isinstance(table, np.ndarray) and table.dtype.names:
-        columns = {key: table[key] for key in table.dtype.names}
+    if (keys := names(name, table)) is not None:
+        require_aligned(**{name: table})
+        columns = {key: table[key] for key in keys}
     else:
         array = _as_array(table)
         if array.ndim != 2:
@@ -35,8 +54,8 @@ def read(name: str, table: Any) -> Frame:
         raise ValueError(f"{name} has no columns.")
 
     for key, column in columns.items():
-        is_list = isinstance(column, list | tuple | range)
-        if not is_list and len(getattr(column, "shape", ())) != 1:
+        is_vector = isinstance(column, list | tuple | range) or _is_arrow(column)
+        if not is_vector and len(getattr(column, "shape", ())) != 1:
             raise ValueError(f"Column {key!r} of {name} must hold one value per row.")
     lengths = {len(column): key for key, column in columns.items()}
     if len(lengths) > 1:
@@ -49,17 +68,61 @@ def values(column: Any) -> np.ndarray:
     """One of a frame's columns as an array, which may share the user's memory."""
     if isinstance(column, list | tuple):
         return np.fromiter(column, object, len(column))
-    dtype = getattr(column, "dtype", None)
-    if getattr(dtype, "kind", None) == "M":
-        return np.asarray(column, "datetime64[us]")  # A time zone would make it objects.
     if np.ma.is_masked(column):
         return np.where(column.mask, np.array(None), column.data)
-    return np.asarray(column.to_numpy() if hasattr(column, "to_numpy") else column)
+    if getattr(getattr(column, "dtype", None), "kind", None) != "M":
+        return np.asarray(column.to_numpy() if hasattr(column, "iloc") else column)
+    if isinstance(column.dtype, np.dtype):
+        return np.asarray(column, "datetime64[us]")
+    # A time zone or an Arrow type would make it objects.
+    return column.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
 
 
 def is_categorical(column: Any) -> bool:
-    """Whether pandas declares the column's values to be categories, even if they are numbers."""
-    return getattr(getattr(column, "dtype", None), "name", None) == "category"
+    """Whether the column declares its values to be categories, even if they are numbers."""
+    if not nw.dependencies.is_into_series(column):
+        return False
+    return nw.from_native(column, series_only=True).dtype in (nw.Categorical, nw.Enum)
+
+
+def in_order(name: str, table: Any, columns: Sequence[Hashable] | None) -> Any:
+    """The argument `name` with just the `columns` that a fit saw, in their order.
+
+    Named columns come back as a data frame or an array. Anything else is left to its positions.
+    """
+    given = None if columns is None else names(name, table)
+    if given is None or columns is None or not match_by_name(given, tuple(columns)):
+        return table
+    if missing := [key for key in columns if key not in given]:
+        raise ValueError(f"{name} lacks the column {missing[0]!r}; it has {list(given)}.")
+    if is_frame(table):
+        return select(table, columns)
+    chosen = read(name, {key: table[key] for key in columns})
+    return np.stack([np.asarray(column) for column in chosen.columns.values()], 1)
+
+
+def select(frame: Any, columns: Sequence[Hashable]) -> Any:
+    """These columns of a data frame."""
+    return frame.select(columns) if _is_arrow(frame) else frame[list(columns)]
+
+
+def match_by_name(given: Names, known: Names) -> bool:
+    """Whether to match by name. A mere numbering 0, 1, ... on either side means by position."""
+    numbered = any(keys == tuple(range(len(known))) for keys in (given, known))
+    return not numbered or set(given) == set(known)
+
+
+def distinct(what: str, keys: Iterable[Any]) -> Names:
+    """The keys as plain Python values, if none occurs twice."""
+    plain = tuple(key.item() if isinstance(key, np.generic) else key for key in keys)
+    for key, times in collections.Counter(plain).items():
+        if times > 1:
+            raise ValueError(f"{what} must be distinct; {key!r} occurs {times} times.")
+    return plain
+
+
+def _is_arrow(data: object) -> bool:
+    return type(data).__module__.startswith("pyarrow")
 
 
 def _as_array(table: Any) -> np.ndarray:

@@ -1,51 +1,80 @@
 """Reads the outputs of several rules from arrays, lists, data frames and mappings."""
 
-import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import checks
-from jaxrules.data import labels
-from jaxrules.data.labels import Headers
+from jaxrules.data import ambiguity, frames, headers, labels, weights
+from jaxrules.data.alignment import require_aligned
+from jaxrules.data.frames import Names, distinct, match_by_name  # noqa: F401
+from jaxrules.schema import stored
+
+
+@stored("Form", "names classes headers ndim aliases")
+class Form(NamedTuple):
+    """What a table of outputs says of its axes. A fit holds new input to it.
+
+    Attributes:
+      names: the rules' names, if the table has any.
+      classes: the labels in column order, if known.
+      headers: the names of label columns that were read by position.
+      ndim: 3 for the probability of every label, 2 for one number a rule; None if unknown.
+      aliases: other names for the rules, as from `names=`.
+    """
+
+    names: Names | None = None
+    classes: np.ndarray | None = None
+    headers: tuple[Names, ...] = ()
+    ndim: int | None = None
+    aliases: Names | None = None
 
 
 class Outputs(NamedTuple):
-    """Float64 values, (m, s) or (m, s, K), with whatever the input says of the last two axes."""
+    """Float64 values, (m, s) or (m, s, K), and their form."""
 
     values: np.ndarray
-    names: tuple[Any, ...] | None
-    classes: np.ndarray | None
-    headers: Headers
+    form: Form
 
 
 class Examples(NamedTuple):
-    """Checked probabilities, (m, s, K) or (m, s) holding P(label 1), with encoded labels."""
+    """Normalised probabilities, (m, s, K) or (m, s) holding P(label 1), with encoded labels."""
 
     probs: np.ndarray
     labels: np.ndarray
-    names: tuple[Any, ...] | None
     classes: np.ndarray
-    headers: Headers
+    form: Form
+
+    @property
+    def names(self) -> Names | None:
+        """The rules' names, if the table has any."""
+        return self.form.names
 
 
-def read(name: str, data: Any, classes: np.ndarray | None = None, headers: Headers = ()) -> Outputs:
-    """Reads the argument `name`. Columns named by class are put in the order of `classes`."""
-    names = rule_names(name, data)
-    first = data[0] if isinstance(data, list | tuple) and data else None
-    if names is not None and _is_split(data):
-        values, classes, headers = _stack(
-            name, [data[key] for key in names], names, classes, headers
-        )
-    elif hasattr(first, "columns"):
-        values, classes, headers = _stack(name, data, range(len(data)), classes, headers)
-    elif hasattr(first, "to_frame"):
-        raise ValueError(
-            f"{name} is a list of series, which could be rows or rules. "
-            "Pass a data frame, or a mapping from each rule's name to its series."
-        )
+def read(
+    name: str,
+    data: Any,
+    form: Form | None = None,
+    *,
+    rows: int | None = None,
+    rules: int | None = None,
+) -> Outputs:
+    """Reads the argument `name`, without a look at its values.
+
+    Args:
+      name: what the caller calls it.
+      data: an array, a nested list, a data frame, or one vector or table for each rule.
+      form: the classes, in whose order named columns are put, and the headers seen so far.
+      rows, rules: their numbers, if known, which settle which way a list of arrays runs.
+    """
+    names, form = rule_names(name, data), form or Form()
+    if (parts := _parts(data, names)) is not None:
+        require_aligned(**{name: parts})
+        values, form = _stack(name, parts, form)
     else:
+        ambiguity.check_orientation(name, data, rows, rules)
         values = checks.floats(name, data, names)
     if values.ndim not in (2, 3):
         raise ValueError(
@@ -54,47 +83,113 @@ def read(name: str, data: Any, classes: np.ndarray | None = None, headers: Heade
         )
     if 0 in values.shape[1:]:
         raise ValueError(f"{name} has no columns; its shape is {values.shape}.")
-    return Outputs(values, names, classes, headers)
+    return Outputs(values, Form(names, form.classes, form.headers, values.ndim))
 
 
-def read_examples(probs: Any, observed: Any, classes: Any) -> Examples:
+def read_examples(probs: Any, observed: ArrayLike, classes: ArrayLike | None) -> Examples:
     """Reads and checks class probabilities and the labels that were observed."""
-    values, names, classes, headers = read(
-        "probs", probs, None if classes is None else labels.read_classes(classes)
-    )
+    require_aligned(probs=probs, labels=observed)
+    observed = labels.vector("labels", observed)
+    known = _name_classes(probs, observed) if classes is None else labels.read_classes(classes)
+    values, form = read("probs", probs, Form(classes=known), rows=len(observed))
     require_rows("probs", values)
     if values.ndim == 3 and values.shape[2] < 2:
         raise ValueError(f"probs must cover at least two labels; its shape is {values.shape}.")
     num_labels, hint = values.shape[-1], ""
     if values.ndim == 2:
         num_labels, hint = 2, " (a two-dimensional probs holds each rule's P(label 1))"
-    index, classes = labels.encode(observed, classes, len(values), num_labels, hint)
-    return Examples(check_probs("probs", values, names), index, names, classes, headers)
+        if form.names is not None:
+            seen = labels.distinct("labels", observed) if known is None else known
+            ambiguity.check_not_one_model("probs", values, form.names, seen)
+    index, known = labels.encode(observed, form.classes, len(values), num_labels, hint)
+    values = check_probs("probs", values, form.names)
+    if values.ndim == 2 and classes is not None:
+        ambiguity.check_positive_class("probs", values, index, known)
+    return Examples(values, index, known, form._replace(classes=known))
+
+
+def read_likelihoods(name: str, table: Any, log: bool) -> Outputs:
+    """Reads (m, s) likelihoods or their logarithms, which may come as any array for each rule."""
+    if log and isinstance(table, Mapping) and table:
+        table = _flatten(name, table)
+    values, form = read(name, table)
+    if values.ndim == 3:
+        advice = (
+            "If the examples have several axes, pass a mapping from each rule's name to its array."
+            if log
+            else "Probabilities of every label need labels= too."
+        )
+        raise ValueError(f"{name} must have shape (examples, rules); got {values.shape}. {advice}")
+    require_rows(name, values)
+    if form.names is not None:
+        ambiguity.check_not_identifiers(name, values, form.names)
+    return Outputs(values, form)
+
+
+def read_rules(name: str, data: Any, form: Form, size: int, used: np.ndarray) -> Outputs:
+    """The outputs of the rules numbered in `used`, of the `size` that a fit of this `form` has.
+
+    Named rules are matched by name, and the others are not read. The result's `names` are for
+    error messages.
+    """
+    present = rule_names(name, data)
+    known = [keys for keys in (form.names, form.aliases) if keys is not None]
+    if present and (known := [keys for keys in known if frames.match_by_name(present, keys)]):
+        options = [[keys[i] for i in used] for keys in known]
+        keys = next((keys for keys in options if set(keys) <= set(present)), None)
+        if keys is None:
+            missing = next(key for key in options[0] if key not in present)
+            raise ValueError(f"{name} lacks the rule {missing!r}; it has {list(present)}.")
+        if _is_split(data):
+            return read(name, {key: data[key] for key in keys}, form)
+        return read(name, frames.select(data, keys), form, rules=len(keys))
+
+    values, found = read(name, data, form, rules=size)
+    if values.shape[1] != size:
+        raise ValueError(f"{name} has {values.shape[1]} rules, but the fit has {size}.")
+    values = values if len(used) == size else values[:, used]
+    return Outputs(values, found._replace(names=tuple(used.tolist())))
+
+
+def read_like(name: str, data: Any, form: Form, size: int, used: np.ndarray) -> np.ndarray:
+    """As `read_rules`, for probabilities: checked, normalised, and held to the fitted `form`."""
+    probs, found = read_rules(name, data, form, size, used)
+    if probs.ndim == 2 and form.classes is None:
+        raise ValueError(
+            f"This fit saw no labels, so {name} must have shape (examples, rules, labels). "
+            "The mixture's likelihoods are likelihoods @ fit.weights."
+        )
+    if probs.ndim == 2 and form.ndim == 3:
+        raise ValueError(
+            f"This fit was given the probability of every label, so {name} needs a table of shape "
+            "(examples, labels) for each rule, even for one example; got a vector."
+        )
+    num_labels = probs.shape[2] if probs.ndim == 3 else 2
+    if form.classes is not None and num_labels != len(form.classes):
+        raise ValueError(f"{name} is for {num_labels} labels, but the fit has {len(form.classes)}.")
+    return check_probs(name, probs, found.names)
 
 
 def example_shares(sample_weight: Any, rows: int) -> np.ndarray:
     """The checked sample weights, scaled to sum to 1."""
-    if sample_weight is None:
-        return np.full(rows, 1 / rows)
-    return checks.shares("sample_weight", sample_weight, rows, per="example")
+    return weights.read(sample_weight, None, rows).shares()
 
 
 def require_rows(name: str, values: np.ndarray) -> None:
+    """Refuses an empty table."""
     if len(values) == 0:
         raise ValueError(f"{name} has no rows.")
 
 
 def check_probs(name: str, probs: np.ndarray, names: checks.Names) -> np.ndarray:
-    """Returns `probs`, if it holds distributions or, in two dimensions, P(label 1)."""
+    """Returns `probs` normalised, if it holds distributions or, in two dimensions, P(label 1)."""
     if probs.ndim == 3:
-        checks.distributions(name, probs, names)
-        return probs
+        return checks.distributions(name, probs, names)
     checks.non_negative(name, probs, names)
     if probs.max(initial=0) <= 1:
         return probs
-    checks.require(
-        name, probs, probs <= checks.MAX_PROBABILITY, "must hold P(label 1), at most 1", names
-    )
+    valid = probs <= 1 + np.maximum(checks.sum_rounding(2), checks.half_rounding(probs))
+    checks.require(name, probs, valid, "must hold P(label 1), at most 1", names)
     return np.minimum(probs, 1)
 
 
@@ -103,72 +198,88 @@ def per_label(probs: np.ndarray) -> np.ndarray:
     return probs if probs.ndim == 3 else np.stack([1 - probs, probs], -1)
 
 
-def rule_names(name: str, data: Any) -> tuple[Any, ...] | None:
+def rule_names(name: str, data: Any) -> Names | None:
     """A mapping's keys or a data frame's column names; None for anything else."""
-    if isinstance(data, Mapping):
-        return tuple(data)
-    if not hasattr(data, "columns"):
-        return None
-    if _is_split(data):
+    if frames.is_frame(data) and _is_split(data):
         return tuple(data.columns.unique(0))
-    return distinct(f"the column names of {name}", data.columns)
-
-
-def match_by_name(given: tuple[Any, ...], names: tuple[Any, ...]) -> bool:
-    """Whether to match by name. A mere numbering 0, 1, ... on either side means by position."""
-    numbered = any(keys == tuple(range(len(names))) for keys in (given, names))
-    return not numbered or set(given) == set(names)
-
-
-def select(data: Any, names: Sequence[Any]) -> Any:
-    """The part of a mapping or data frame that holds these rules, in this order."""
-    return {key: data[key] for key in names} if _is_split(data) else data[list(names)]
-
-
-def distinct(what: str, names: Any) -> tuple[Any, ...]:
-    names = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
-    for name, times in collections.Counter(names).items():
-        if times > 1:
-            raise ValueError(f"{what} must be distinct; {name!r} occurs {times} times.")
-    return names
+    return frames.names(name, data)
 
 
 def _is_split(data: Any) -> bool:
-    """Whether `data[name]` may be a whole table: a mapping, or columns named (rule, class)."""
-    return isinstance(data, Mapping) or getattr(data.columns, "nlevels", 1) == 2
+    """Whether named `data` comes rule by rule: as a mapping, or in columns named (rule, class)."""
+    return not frames.is_frame(data) or (hasattr(data, "iloc") and data.columns.nlevels == 2)
 
 
-def _stack(
-    name: str, parts: Sequence[Any], keys: Sequence[Any], classes: Any, headers: Headers
-) -> tuple[np.ndarray, np.ndarray | None, Headers]:
+def _parts(data: Any, names: Names | None) -> dict[Any, Any] | None:
+    """Each rule's vector or table; None if `data` is one table of all."""
+    if names is not None:
+        return {key: data[key] for key in names} if _is_split(data) else None
+    is_list = isinstance(data, list | tuple) and data and frames.is_frame(data[0])
+    return dict(enumerate(data)) if is_list else None
+
+
+def _name_classes(probs: Any, observed: np.ndarray) -> np.ndarray | None:
+    """The labels in the order of the first rule's columns, if names such as "p_yes" give one."""
+    parts = list((_parts(probs, rule_names("probs", probs)) or {}).values())
+    if not (parts and all(map(frames.is_frame, parts))):
+        return None
+    header, seen = frames.names("probs", parts[0]) or (), labels.distinct("labels", observed)
+    order = None if set(seen) <= set(header) else headers.find_columns(header, seen)
+    return None if order is None else seen[np.argsort(order)]
+
+
+def _flatten(name: str, parts: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Each rule's log densities as a vector, if all have the same several axes."""
+    key, first = next(iter(parts.items()))
+    if checks.floats(f"{name}[{key!r}]", first).ndim < 2:
+        return parts
+    flat = {}
+    for key, part in parts.items():
+        logs = checks.floats(place := f"{name}[{key!r}]", part)
+        if logs.shape != np.shape(first):
+            raise ValueError(
+                f"{place} has shape {logs.shape}, but the first has {np.shape(first)}."
+            )
+        ambiguity.check_pointwise(place, part, logs)
+        flat[key] = logs.ravel()
+    require_aligned(**{name: parts})
+    return flat
+
+
+def _stack(name: str, parts: dict[Any, Any], form: Form) -> Outputs:
     """Joins one vector or table per rule along a new second axis."""
     if not parts:
         raise ValueError(f"{name} holds no rules.")
-    stated, framed = classes is not None, [hasattr(part, "columns") for part in parts]
-    if not stated and any(framed):
-        if not all(framed):
+    found = {
+        key: frames.names(f"{name}[{key!r}]", part) if frames.is_frame(part) else None
+        for key, part in parts.items()
+    }
+    classes = form.classes
+    if classes is None and any(found.values()):
+        if not all(found.values()):
             raise ValueError(
                 f"{name} mixes data frames with arrays, whose column order only classes= can give."
             )
-        classes = labels.read_classes(list(parts[0].columns))
+        classes = labels.read_classes(next(iter(found.values())))
 
     tables: list[np.ndarray] = []
-    orders = {frozenset(header): header for header in headers}
-    for key, part, is_frame in zip(keys, parts, framed, strict=True):
+    positional = {frozenset(header): header for header in form.headers}
+    for key, header in found.items():
         place = f"{name}[{key!r}]"
-        header = distinct(f"the columns of {place}", part.columns) if is_frame else None
-        table = checks.floats(place, part, header)
+        table = checks.floats(place, parts[key], header)
         if table.ndim == 0 or (tables and table.shape != tables[0].shape):
             raise ValueError(
                 f"{place} has shape {table.shape}, but each rule needs one row per example "
                 "and the shape of the first."
             )
-        if header is not None:
-            order = labels.find_columns(header, classes)
-            if order is None:
-                earlier = orders.setdefault(frozenset(header), header)
-                labels.check_positional(place, header, classes, earlier, stated)
-            else:
+        if header is not None and classes is not None and header not in positional.values():
+            earlier = positional.get(frozenset(header), header)
+            if earlier is header and (order := headers.find_columns(header, classes)) is not None:
                 table = table[:, order]
+            elif form.classes is None:
+                raise headers.mismatch(place, header, classes)
+            else:
+                headers.check_positional(place, header, classes, earlier)
+                positional[frozenset(header)] = header
         tables.append(table)
-    return np.stack(tables, 1), classes, tuple(orders.values())
+    return Outputs(np.stack(tables, 1), Form(None, classes, tuple(positional.values())))

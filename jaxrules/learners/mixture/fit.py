@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxrules import checks, machine
-from jaxrules.data import outputs
+from jaxrules.data import frames
 from jaxrules.fit import ConvergenceWarning
 from jaxrules.learners.mixture import copies, inputs
 from jaxrules.learners.mixture.inputs import Inputs
@@ -27,6 +27,7 @@ def fit_mixture(
     log: bool = False,
     classes: Any = None,
     sample_weight: Any = None,
+    counts: Any = None,
     init: Any = None,
     solver: Solver | str | None = None,
     tol: float | None = None,
@@ -46,12 +47,16 @@ def fit_mixture(
       log: whether the likelihoods are given as natural logarithms.
       classes: the labels in column order. Needed unless they are Booleans or the integers 0..K-1,
         or the columns are named by class.
-      sample_weight: (m,), not negative.
+      sample_weight: (m,), relative weights, not negative. Their scale does not matter.
+      counts: (m,), how many examples each row stands for.
       init: weights to start from, in order or by name, or an earlier fit.
       solver: a `Solver` or its name; by default "newton".
       tol: how close to the least loss to come; by default 1e-10.
       max_steps: by default, more than the solver should need.
       names: the rules' names; by default the input's column names or keys.
+
+    Returns:
+      The weights, with a proved bound on how far their loss is from the least.
 
     Raises:
       ValueError: for bad input, naming the argument, row and column.
@@ -59,19 +64,20 @@ def fit_mixture(
     Warns:
       ConvergenceWarning: if the solver stopped early. The fit's gap still holds.
 
-    >>> fit = fit_mixture([[0.8, 0.2], [0.2, 0.8]], sample_weight=[6, 4])
+    >>> fit = fit_mixture([[0.8, 0.2], [0.2, 0.8]], counts=[6, 4])
     >>> print(fit.weights.round(6), fit.gap < 1e-8)
     [0.666667 0.333333] True
     """
     probe = jax.lax.stop_gradient(0.0)  # Under jit, even constants are traced.
     checks.untraced(
-        (probs, labels, sample_weight, init, solver, tol, probe), "fit_mixture", "solve"
+        (probs, labels, sample_weight, counts, init, solver, tol, probe), "fit_mixture", "solve"
     )
-    data = inputs.read(probs, labels, loss, log, classes, sample_weight, condense=True)
+    data = inputs.read(probs, labels, loss, log, classes, sample_weight, counts, condense=True)
     names = _read_names(names, data)
     method = _choose_solver(solver, tol, data.classes)
     init = None if init is None else _read_init(init, names)
-    max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
+    if max_steps is not None:
+        max_steps = checks.count("max_steps", max_steps, least=0, most=np.iinfo(np.int64).max)
     offset = 0.0 if data.log_scales is None else -float((data.shares * data.log_scales).sum())
     # Descent's shift does not commute with a change of scale, so it gets the user's own numbers.
     unscaled = _unscaled(data, method) if isinstance(method, Descent) and loss == "log" else None
@@ -95,7 +101,8 @@ def fit_mixture(
         average_loss=average_loss + offset,
         gradient=gradient,
         columns=data.names,
-        headers=data.headers,
+        headers=data.form.headers,
+        ndim=data.form.ndim,
     )
     if not fit.converged:
         message = f"Not converged after {fit.steps} steps: the gap is {fit.gap:.2g}."
@@ -107,7 +114,7 @@ def _read_names(names: Any, data: Inputs) -> tuple[Any, ...]:
     num_rules = data.compact.num_rules
     if names is None:
         return data.names or tuple(range(num_rules))
-    names = outputs.distinct("names", [names] if isinstance(names, str) else names)
+    names = frames.distinct("names", [names] if isinstance(names, str) else names)
     if len(names) != num_rules:
         raise ValueError(f"names has {len(names)} entries, but there are {num_rules} rules.")
     return names
@@ -120,7 +127,7 @@ def _read_init(init: Any, names: tuple[Any, ...]) -> np.ndarray:
         unknown = [name for name in by_name if name not in names]
         if not unknown:
             init = [by_name.get(name, 0.0) for name in names]
-        elif len(by_name) != len(names) or outputs.match_by_name(tuple(by_name), names):
+        elif len(by_name) != len(names) or frames.match_by_name(tuple(by_name), names):
             raise ValueError(f"init has a weight for {unknown[0]!r}, which is not a rule's name.")
         else:
             init = list(by_name.values())

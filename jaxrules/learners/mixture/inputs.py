@@ -6,8 +6,10 @@ import jax
 import numpy as np
 
 from jaxrules import checks, machine
-from jaxrules.data import outputs
-from jaxrules.data.labels import Headers
+from jaxrules.data import outputs, weights
+from jaxrules.data.alignment import require_aligned
+from jaxrules.data.outputs import Form
+from jaxrules.data.weights import Weights
 from jaxrules.learners.mixture import gram, padding
 from jaxrules.losses import LOSSES
 from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
@@ -30,11 +32,20 @@ class Inputs(NamedTuple):
     compact: Problem
     outputs: np.ndarray
     shares: np.ndarray
-    names: tuple[Any, ...] | None
-    classes: np.ndarray | None = None
+    weights: Weights
+    form: Form
     log_scales: np.ndarray | None = None
     own_losses: np.ndarray | None = None  # Given where the problem's entries may have underflowed.
-    headers: Headers = ()
+
+    @property
+    def names(self) -> tuple[Any, ...] | None:
+        """The names that the input gave the rules, if any."""
+        return self.form.names
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """The labels in column order; None for likelihoods."""
+        return self.form.classes
 
     @property
     def problem(self) -> Problem:
@@ -49,6 +60,7 @@ def read(
     log: bool,
     classes: Any,
     sample_weight: Any,
+    counts: Any = None,
     *,
     condense: bool = False,
 ) -> Inputs:
@@ -57,18 +69,23 @@ def read(
     if labels is not None:
         if log:
             raise ValueError("log=True takes (examples, rules) log likelihoods, and no labels.")
+        require_aligned(probs=probs, labels=labels, sample_weight=sample_weight, counts=counts)
         examples = outputs.read_examples(probs, labels, classes)
-        shares = outputs.example_shares(sample_weight, len(examples.labels))
-        inputs = _log(examples, shares) if loss == "log" else _quadratic(examples, shares, condense)
-        return inputs._replace(classes=examples.classes, headers=examples.headers)
+        given = weights.read(sample_weight, counts, len(examples.labels))
+        return _log(examples, given) if loss == "log" else _quadratic(examples, given, condense)
     if loss == "quadratic":
         raise ValueError("loss='quadratic' needs labels, and the probability of every label.")
     if classes is not None:
         raise ValueError("classes= needs labels.")
-    return _from_likelihoods(probs, sample_weight, log)
+    name = "log_likelihoods" if log else "likelihoods"
+    require_aligned(**{name: probs}, sample_weight=sample_weight, counts=counts)
+    values, form = outputs.read_likelihoods(name, probs, log)
+    table = padding.allocate(*values.shape)
+    inputs = _around(table, weights.read(sample_weight, counts, len(values)), form)
+    return (_fill_from_logs if log else _fill)(name, values, inputs)
 
 
-def _log(examples: outputs.Examples, shares: np.ndarray) -> Inputs:
+def _log(examples: outputs.Examples, given: Weights) -> Inputs:
     probs, table = examples.probs, padding.allocate(*examples.probs.shape[:2])
 
     def fill(block: slice) -> None:
@@ -76,35 +93,24 @@ def _log(examples: outputs.Examples, shares: np.ndarray) -> Inputs:
         table[block] = part[np.arange(len(part)), :, examples.labels[block]]
 
     machine.map_blocks(fill, probs)
-    return _from_table("probs", table[: len(probs)], table, shares, examples.names)
+    return _fill("probs", table[: len(probs)], _around(table, given, examples.form))
 
 
-def _quadratic(examples: outputs.Examples, shares: np.ndarray, condense: bool) -> Inputs:
+def _quadratic(examples: outputs.Examples, given: Weights, condense: bool) -> Inputs:
     probs, labels, num_labels = examples.probs, examples.labels, len(examples.classes)
-    rows, rules = probs.shape[:2]
+    (rows, rules), shares = probs.shape[:2], given.shares()
     if condense and rules <= min(rows * num_labels / _PREDICTIONS_PER_RULE, _MOST_CONDENSED):
         problem = gram.condense(gram.moments(probs, labels, shares if np.ptp(shares) else None))
     else:
         table = padding.allocate(rows, num_labels, rules).swapaxes(1, 2)
         machine.map_blocks(lambda at: np.copyto(table[at], outputs.per_label(probs[at])), probs)
         problem = QuadraticProblem(table, padding.pad(labels, table), padding.pad(shares, table))
-    return Inputs(problem, probs.swapaxes(1, -1), shares, examples.names)
+    return Inputs(problem, probs.swapaxes(1, -1), shares, given, examples.form)
 
 
-def _from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs:
-    name = "log_likelihoods" if log else "likelihoods"
-    given, names, *_ = outputs.read(name, likelihoods)
-    if given.ndim == 3:
-        raise ValueError(
-            f"{name} must have shape (examples, rules); got {given.shape}. "
-            "Probabilities of every label need labels= too."
-        )
-    outputs.require_rows(name, given)
-    shares = outputs.example_shares(sample_weight, len(given))
-    table = padding.allocate(*given.shape)
-    if not log:
-        return _from_table(name, given, table, shares, names)
-
+def _fill_from_logs(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
+    """Fills the inputs' table with the likelihoods, each row scaled by its largest."""
+    table, shares, names = inputs.outputs, inputs.shares, inputs.names
     log_scales = given.max(1)
     if not log_scales.max() < np.inf:
         checks.require(name, given, given < np.inf, "must not be NaN or plus infinity", names)
@@ -117,13 +123,12 @@ def _from_likelihoods(likelihoods: Any, sample_weight: Any, log: bool) -> Inputs
         return -np.einsum("m,ms->s", shares[block][counted], given[block][counted])
 
     own_losses = np.sum(machine.map_blocks(fill, given), 0)
-    return _around(table, shares, names)._replace(log_scales=log_scales, own_losses=own_losses)
+    return inputs._replace(log_scales=log_scales, own_losses=own_losses)
 
 
-def _from_table(
-    name: str, given: np.ndarray, table: np.ndarray, shares: np.ndarray, names: Any
-) -> Inputs:
-    """Copies `given` into `table`, scaling its rows if they need it."""
+def _fill(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
+    """Copies `given` into the inputs' table, scaling its rows if they need it."""
+    table, shares, names = inputs.outputs, inputs.shares, inputs.names
 
     def fill(block: slice) -> bool:
         part = table[block]
@@ -133,7 +138,6 @@ def _from_table(
             least = np.einsum("ms->m", part).min()
         return least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
 
-    inputs = _around(table, shares, names)
     if all(machine.map_blocks(fill, given)):
         return inputs
     if given[0].max() < 0:
@@ -142,7 +146,7 @@ def _from_table(
     scales = given.max(1)
     with np.errstate(divide="ignore"):
         log_scales = _possible(name, np.log(scales), shares)
-    table[: len(given)] /= np.where(scales > 0, scales, 1)[:, None]
+    table /= np.where(scales > 0, scales, 1)[:, None]
     return inputs._replace(log_scales=log_scales)
 
 
@@ -157,7 +161,7 @@ def _possible(name: str, log_scales: np.ndarray, shares: np.ndarray) -> np.ndarr
     return np.where(impossible, 0, log_scales)
 
 
-def _around(table: np.ndarray, shares: np.ndarray, names: Any) -> Inputs:
+def _around(table: np.ndarray, given: Weights, form: Form) -> Inputs:
     """The inputs that share the memory of a padded table of likelihoods."""
-    rows, padded = len(shares), padding.pad(shares, table)
-    return Inputs(LogProblem(table, padded), table[:rows], padded[:rows], names)
+    rows, padded = given.rows, padding.pad(given.shares(), table)
+    return Inputs(LogProblem(table, padded), table[:rows], padded[:rows], given, form)

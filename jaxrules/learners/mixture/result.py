@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxrules import checks, machine, text
 from jaxrules.data import outputs
-from jaxrules.data.labels import Headers
+from jaxrules.data.headers import Headers
 from jaxrules.fit import Fit
 from jaxrules.rules import Column, Mixture, Rule
 from jaxrules.rules.base import shift_probs
@@ -19,6 +19,7 @@ from jaxrules.solvers import Status
     "MixtureFit",
     "weights loss gap steps status shift names classes loss_name own_losses average_loss "
     "gradient columns headers",
+    added="ndim",
 )
 @dataclasses.dataclass(frozen=True, eq=False)
 class MixtureFit(Fit):
@@ -39,6 +40,7 @@ class MixtureFit(Fit):
       gradient: (s,), that of the unshifted loss at `weights`.
       columns: the names that the input itself gave the rules, if any.
       headers: the input's names for the label columns, where those were read by position.
+      ndim: 3 if the input had the probability of every label, or else 2.
     """
 
     weights: np.ndarray
@@ -55,6 +57,12 @@ class MixtureFit(Fit):
     gradient: np.ndarray
     columns: tuple[Any, ...] | None
     headers: Headers
+    ndim: int | None = None
+
+    @property
+    def form(self) -> outputs.Form:
+        """What the input said of its axes, to which new input is held."""
+        return outputs.Form(self.columns, self.classes, self.headers, self.ndim, self.names)
 
     @property
     def converged(self) -> bool:
@@ -74,26 +82,19 @@ class MixtureFit(Fit):
     def predict_proba(self, x: Any) -> np.ndarray:
         """The mixture's (m, K) probabilities, with columns in the order of `classes`.
 
-        `x` holds the rules' class probabilities, in any form that `fit_mixture` takes with labels.
-        Named rules are matched by name. A rule of weight zero is never read: it may hold NaN, or
-        be absent from named input.
+        `x` holds the rules' class probabilities, in any container that `fit_mixture` takes, and for
+        every label if the fit was given those. Named rules are matched by name. A rule of weight
+        zero is never read: it may hold NaN, or be absent from named input.
         """
         checks.untraced(x, "predict_proba", "Rule.probs, as fit.rule.probs(x),")
         used = np.flatnonzero(self.weights)
-        probs = self._read_used(x, used)
-        if self.classes is None and probs.ndim == 2:
-            raise ValueError(
-                "This fit saw no labels, so x must have shape (examples, rules, labels). "
-                "The mixture's likelihoods are likelihoods @ fit.weights."
-            )
-        num_labels = probs.shape[2] if probs.ndim == 3 else 2
-        if self.classes is not None and num_labels != len(self.classes):
-            raise ValueError(f"x is for {num_labels} labels, but the fit has {len(self.classes)}.")
+        probs = outputs.read_like("x", x, self.form, len(self.weights), used)
         weights, table = self.weights[used], np.atleast_3d(probs)
         mixed = np.concatenate(machine.map_blocks(lambda rows: weights @ table[rows], table))
+        mixed = np.minimum(mixed, 1)
         if probs.ndim == 2:
-            mixed = outputs.per_label(np.minimum(mixed, 1))[:, 0]
-        return shift_probs(mixed, self.shift, num_labels) if self.shift else mixed
+            mixed = outputs.per_label(mixed)[:, 0]
+        return shift_probs(mixed, self.shift, mixed.shape[1]) if self.shift else mixed
 
     def summary(self) -> text.Report:
         """Each rule's weight and own loss, why a zero weight is zero, and what mixing gained."""
@@ -135,26 +136,6 @@ class MixtureFit(Fit):
             f"MixtureFit(weights={weights}, loss={self.loss:.6f}, gap={self.gap:.1e}, "
             f"converged={self.converged})"
         )
-
-    def _read_used(self, x: Any, used: np.ndarray) -> np.ndarray:
-        """The checked outputs of the rules numbered in `used`."""
-        present = outputs.rule_names("x", x)
-        known = [names for names in (self.columns, self.names) if names is not None]
-        known = [names for names in known if present and outputs.match_by_name(present, names)]
-        if present and known:
-            options = [[names[i] for i in used] for names in known]
-            keys = next((keys for keys in options if set(keys) <= set(present)), None)
-            if keys is None:
-                missing = next(key for key in options[0] if key not in present)
-                raise ValueError(f"x lacks the rule {missing!r}; it has {list(present)}.")
-            probs = outputs.read("x", outputs.select(x, keys), self.classes, self.headers).values
-            return outputs.check_probs("x", probs, keys)
-
-        probs = outputs.read("x", x, self.classes, self.headers).values
-        if probs.shape[1] != len(self.weights):
-            raise ValueError(f"x has {probs.shape[1]} rules, but the fit has {len(self.weights)}.")
-        probs = probs if len(used) == len(self.weights) else probs[:, used]
-        return outputs.check_probs("x", probs, used.tolist())
 
 
 def _why(slope: float) -> str:

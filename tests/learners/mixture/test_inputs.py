@@ -100,7 +100,7 @@ def test_columns_named_by_class_are_matched_by_name(probs, classes):
 
 
 def test_classes_give_the_order_of_columns_with_other_names():
-    frames = {name: frame[CLASSES].add_prefix("p_") for name, frame in FRAMES.items()}
+    frames = {name: frame[CLASSES].set_axis(list("1x2"), axis=1) for name, frame in FRAMES.items()}
     fit = fit_mixture(frames, WORDS, classes=dict.fromkeys(CLASSES).keys())
     assert_allclose(fit.weights, WEIGHTS, atol=1e-6)
     assert_allclose(fit.predict_proba(frames), fit.weights @ PROBS)
@@ -158,7 +158,11 @@ BAD = [
     ((PROBS, WORDS), {"classes": CLASSES[:2]}, "classes has 2 entries"),
     ((PROBS, WORDS), {"classes": ["home"] * 3}, "distinct"),
     ((PROBS, WORDS), {"classes": set(CLASSES)}, "column order"),
-    ((FRAMES | {"c": FRAMES["c"].add_prefix("p_")}, WORDS), {}, r"\['c'\] has the columns"),
+    (
+        (FRAMES | {"c": FRAMES["c"].set_axis(list("1x2"), axis=1)}, WORDS),
+        {},
+        r"\['c'\] has the columns",
+    ),
     ((FRAMES | {"c": PROBS[:, 2]}, WORDS), {}, "mixes data frames with arrays"),
     (([NAMED["p"], NAMED["p"]],), {}, "list of series"),
     ((A,), {"sample_weight": [1] * 9}, "sample_weight must have one entry per example"),

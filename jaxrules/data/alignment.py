@@ -1,0 +1,53 @@
+"""Rows are paired by position, so indexes that say otherwise are refused."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+
+def require_aligned(**arguments: object) -> None:
+    """Refuses two pandas or xarray indexes that hold the same keys in different orders.
+
+    Indexes with different keys, such as a test set's beside a fresh 0, 1, ..., say nothing.
+
+    Args:
+      arguments: the entry point's arguments that have a row per example, under their own names.
+    """
+    distinct: dict[str, Any] = {}
+    for place, index in itertools.chain(*itertools.starmap(_indexes, arguments.items())):
+        if any(map(index.equals, distinct.values())):
+            continue
+        for other_place, other in distinct.items():
+            if _same_keys(index, other):
+                raise ValueError(
+                    f"The indexes of {other_place} and {place} hold the same keys in another "
+                    "order. To pair rows by key, reorder one with .loc[other.index]; to pair them "
+                    "by position, drop the index with .to_numpy() or .reset_index(drop=True)."
+                )
+        distinct[place] = index
+
+
+def _indexes(place: str, data: Any) -> Iterator[tuple[str, Any]]:
+    """The row index of `data`, or of each of its parts."""
+    if data is None or isinstance(data, np.ndarray):
+        return
+    if isinstance(data, Mapping):
+        for key, part in data.items():
+            yield from _indexes(f"{place}[{key!r}]", part)
+    elif isinstance(data, list | tuple):
+        # A long list is one of rows, unless it begins with a series or a frame.
+        if len(data) <= 100 or hasattr(data[0], "iloc"):
+            for key, part in enumerate(data):
+                yield from _indexes(f"{place}[{key}]", part)
+    elif hasattr(data, "iloc"):
+        yield place, data.index
+    elif hasattr(data, "dims") and hasattr(data, "indexes"):
+        yield from ((place, data.indexes[dim]) for dim in data.dims[:1] if dim in data.indexes)
+
+
+def _same_keys(index: Any, other: Any) -> bool:
+    if len(index) != len(other) or index.nlevels != other.nlevels:
+        return False
+    return index.isin(other).all() and other.isin(index).all()

@@ -1,0 +1,115 @@
+"""Refuses tables of rules' outputs that would give an answer, but probably to another question."""
+
+import re
+import reprlib
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from jaxrules.data import frames, headers
+from jaxrules.data.frames import Names
+
+_WIDE = 16  # Up to this many columns, a table may well have been typed row by row.
+_IDENTIFIER = re.compile(
+    r"(|unnamed: \d+|level_\d+|index|idx|id|.*[_ .]id|row|rowid|\.\.\.1)", re.I
+)
+
+
+def check_orientation(name: str, data: Any, rows: int | None, rules: int | None) -> None:
+    """Refuses a table whose first axis may be the rules', unless a known size rules that out."""
+    if isinstance(data, list | tuple) and data:
+        first = data[0]
+        is_nested = isinstance(first, list | tuple)
+        if not (is_nested or np.ndim(first)):
+            return
+        height, width = len(data), len(first)
+        if is_nested and width <= _WIDE:
+            return
+        is_settled = height != width and (height == rows or width == rules)
+        if hasattr(first, "to_frame") or not (is_settled or (is_nested and width < height)):
+            kind = "lists" if is_nested else "series" if hasattr(first, "to_frame") else "arrays"
+            raise ValueError(
+                f"{name} is a list of {kind}, {height} of length {width}, which could be rows or "
+                f"rules. If each is a rule, pass a mapping from the rules' names, or "
+                f"np.stack({name}, 1); if each is an example, np.stack({name})."
+            )
+    elif rows is None and rules is None and hasattr(data, "iloc") and data.ndim == 2:
+        height, width = data.shape
+        has_names = height and all(isinstance(key, str) for key in data.index[:_WIDE])
+        if has_names and width > max(height, _WIDE) and data.columns.dtype.kind in "iuM":
+            raise ValueError(
+                f"{name} has {height} named rows and {width} numbered columns, so its rows could "
+                f"be the rules. If they are, pass {name}.T; if not, {name}.reset_index(drop=True)."
+            )
+
+
+def find_identifier(table: np.ndarray, names: Names | None) -> int | None:
+    """The first column that holds row numbers or identifiers: whole numbers among fractions."""
+
+    def is_whole(values: np.ndarray) -> np.ndarray:
+        return ((values == np.floor(values)) & (values >= 0) & (values < 2.0**63)).all(0)
+
+    whole = [i for i in np.flatnonzero(is_whole(table[:_WIDE])) if is_whole(table[:, i])]
+    for i in whole:
+        is_named = names is not None and _IDENTIFIER.fullmatch(str(names[i]).strip())
+        if is_named or (len(whole) < table.shape[1] and len(np.unique(table[:, i])) > 2):
+            return int(i)
+    return None
+
+
+def check_not_identifiers(name: str, table: np.ndarray, names: Names) -> None:
+    """Refuses a column such as "Unnamed: 0", which would take all the weight."""
+    if (i := find_identifier(table, names)) is not None:
+        raise ValueError(
+            f"Column {names[i]!r} of {name} holds whole numbers, like row numbers or identifiers. "
+            "Drop it, or make it the index. If it is a rule, pass an array and names=."
+        )
+
+
+def check_pointwise(name: str, densities: Any, logs: np.ndarray) -> None:
+    """Refuses one rule's log densities if their further axes are not those of the examples."""
+    if {"chain", "draw"} & set(getattr(densities, "dims", ())):
+        raise ValueError(
+            f"{name} holds posterior draws. Pass one log predictive density for each example, "
+            "such as ArviZ's elpd_i."
+        )
+    if frames.is_frame(densities) or (logs.size and np.abs(logsumexp(logs, -1)).max() < 0.02):
+        raise ValueError(
+            f"{name} seems to hold the log probability of every label. Pass that of the observed "
+            "label alone, as a vector; or the probabilities themselves, with labels."
+        )
+
+
+def check_not_one_model(name: str, table: np.ndarray, names: Names, classes: np.ndarray) -> None:
+    """Refuses one model's table of class probabilities, whose columns would pass for rules."""
+    sums_to_one = len(classes) > 1 and np.abs(table.sum(1) - 1).max(initial=0) <= 0.02
+    if sums_to_one and headers.find_columns(names, classes) is not None:
+        raise ValueError(
+            f"The columns of {name}, {reprlib.repr(list(names))}, are the classes, so it is one "
+            "model's probabilities. Pass a mapping from each model's name to its table."
+        )
+
+
+def check_positive_class(
+    name: str, positives: np.ndarray, index: np.ndarray, classes: np.ndarray
+) -> None:
+    """Refuses P(classes[1]) if it is likelier to be P(classes[0]), as after `classes=y.unique()`.
+
+    Numbers, and words such as "yes", say which class is positive. For other words in descending
+    order the data say so, if the rules' mean is significantly higher on the first class.
+    """
+    first, second = map(headers.truth, classes)
+    if isinstance(first, float) and isinstance(second, float):
+        is_reversed = first > second
+    elif str(first) > str(second) and np.ptp(index) and np.ptp(mean := positives.mean(1)):
+        is_reversed = np.corrcoef(mean, index)[0, 1] * np.sqrt(len(index)) < -2.5
+    else:
+        is_reversed = False
+    if is_reversed:
+        negative, positive = classes.tolist()
+        raise ValueError(
+            f"A two-dimensional {name} holds the probability of classes[1], here {positive!r}, but "
+            f"{negative!r} seems to be the positive class. If so, pass "
+            f"classes={[positive, negative]}. If not, give both columns: (examples, rules, 2)."
+        )
