@@ -171,31 +171,29 @@ def half_rounding(values: np.ndarray) -> np.ndarray:
 
 
 def distributions(name: str, probs: np.ndarray, columns: Names = None) -> np.ndarray:
-    """Returns `probs` normalised along the last axis, if it is so to within rounding."""
-    rounding = sum_rounding(probs.shape[-1])
+    """Returns `probs` in float64, with its last axis normalised, if only rounding is amiss."""
     rows = probs.reshape(1, -1) if probs.ndim == 1 else probs
-    normalised = np.empty(rows.shape)  # Its memory is untouched, and free, unless it is needed.
 
-    def normalise(block: slice) -> tuple[slice, float]:
-        part = rows[block].reshape(-1, probs.shape[-1])
-        with np.errstate(all="ignore"):
-            sums = part @ np.ones(part.shape[1])  # Far quicker than `sum` on a short axis.
+    def largest_error(out: np.ndarray | None) -> float:
+        def scan(block: slice) -> float:
+            part = rows[block].reshape(-1, probs.shape[-1]).astype(float, copy=False)
+            with np.errstate(all="ignore"):
+                sums = part @ np.ones(part.shape[1])  # Far quicker than `sum` on a short axis.
+                if out is not None:
+                    np.divide(part, sums[:, None], out=out[block].reshape(part.shape))
             error = max(sums.max(initial=1) - 1, 1 - sums.min(initial=1))
-            if error > _NORMALISED:
-                np.divide(part, sums[:, None], out=normalised[block].reshape(part.shape))
-        return block, error if part.min(initial=0) >= 0 else math.inf
+            return error if part.min(initial=0) >= 0 else math.inf
 
-    errors = machine.map_blocks(normalise, rows)
-    if all(error <= _NORMALISED for _, error in errors):
+        return max(machine.map_blocks(scan, rows))
+
+    if probs.dtype == float and largest_error(None) <= _NORMALISED:
         return probs
-    if not all(error <= rounding for _, error in errors):
+    normalised, rounding = np.empty(rows.shape), sum_rounding(probs.shape[-1])
+    if largest_error(normalised) > rounding:
         non_negative(name, probs, columns)
-        sums = np.asarray(probs.sum(-1))
+        sums = np.asarray(probs.sum(-1, float))
         valid = np.abs(sums - 1) <= np.maximum(rounding, half_rounding(probs).min(-1))
         require(name, sums, valid, "must sum to 1 over the labels", columns)
-    for block, error in errors:
-        if error <= _NORMALISED:
-            normalised[block] = rows[block]
     return normalised.reshape(probs.shape)
 
 

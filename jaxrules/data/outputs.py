@@ -33,7 +33,7 @@ class Form(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """Float64 values, (m, s) or (m, s, K), and their form."""
+    """Values, (m, s) in float64 or (m, s, K) for `check_probs`, and their form."""
 
     values: np.ndarray
     form: Form
@@ -73,6 +73,8 @@ def read(
     if (parts := _parts(data, names)) is not None:
         require_aligned(**{name: parts})
         values, form = _stack(name, parts, form)
+    elif type(data) is np.ndarray and data.ndim == 3 and data.dtype == np.float32:
+        values = data  # `check_probs` widens it as it normalises it, in one pass.
     else:
         ambiguity.check_orientation(name, data, rows, rules)
         values = checks.floats(name, data, names)
