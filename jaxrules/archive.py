@@ -1,5 +1,6 @@
 """Atomic, versioned files of arrays: NumPy's .npz with a JSON header, and never a pickle."""
 
+import contextlib
 import io
 import json
 import os
@@ -7,7 +8,7 @@ import pathlib
 import shutil
 import uuid
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,39 @@ def write(
 ) -> None:
     """Writes the whole file or, if anything goes wrong, leaves `path` as it was."""
     path = pathlib.Path(path).resolve()
+    with _draft(path, kind, version, header, arrays) as partial:
+        partial.replace(path)
+
+
+def create(
+    path: pathlib.Path, kind: str, version: int, header: Any, arrays: Mapping[str, np.ndarray]
+) -> bool:
+    """As `write`, unless the file exists. Of several processes at once, one alone gets True."""
+    while True:
+        with _draft(path, kind, version, header, arrays) as partial:
+            try:
+                os.link(partial, path)
+            except FileNotFoundError:  # Another process took the draft for a leftover.
+                continue
+            except OSError:  # It exists, or the file system has no links.
+                if path.exists():
+                    return False
+                partial.replace(path)
+            return True
+
+
+def remove_partial_files(directory: pathlib.Path) -> None:
+    """Removes the drafts that killed writers left. A live `create` starts again."""
+    for path in directory.glob(f".{'[0-9a-f]' * 32}.partial"):
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+@contextlib.contextmanager
+def _draft(
+    path: pathlib.Path, kind: str, version: int, header: Any, arrays: Mapping[str, np.ndarray]
+) -> Iterator[pathlib.Path]:
+    """The whole file, on disk under a temporary name beside `path`."""
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path.name}: there is no directory {path.parent}.")
     if path.exists() and not path.is_file():
@@ -42,7 +76,7 @@ def write(
                         np.save(member, array, allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        yield partial
     finally:
         partial.unlink(missing_ok=True)
 

@@ -11,7 +11,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from jaxrules import machine
 
@@ -60,11 +59,6 @@ def number(name: str, value: Any) -> float:
     if array.ndim:
         raise ValueError(f"{name} must be a single number; got shape {array.shape}.")
     return float(array)
-
-
-def built(optimizer: Any) -> None:
-    if not isinstance(optimizer, optax.GradientTransformation):
-        raise ValueError(f"optimizer must be built, as optax.adam(0.1) is; got {optimizer!r}.")
 
 
 def extra(module: str, name: str) -> Any:

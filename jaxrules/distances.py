@@ -12,12 +12,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules import arrays
+from jaxrules import arrays, platforms
 from jaxrules.rules import Rule
 from jaxrules.rules.bayes import decide
 
 
 @jax.jit
+@platforms.on_any_mesh
 def kl_divergence(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
     """The mean of sum_y c ln(c / h): the expected log loss of h less that of c.
 
@@ -30,6 +31,7 @@ def kl_divergence(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = 
 
 
 @jax.jit
+@platforms.on_any_mesh
 def quadratic_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
     """The mean of sum_y (c - h)^2: the expected quadratic loss of h less that of c."""
     c, h = _both_probs(target, rule, x)
@@ -37,6 +39,7 @@ def quadratic_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | No
 
 
 @jax.jit
+@platforms.on_any_mesh
 def hellinger_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
     """The mean of sum_y (sqrt c - sqrt h)^2, in [0, 2]. No root is taken of the result."""
     c, h = _both_probs(target, rule, x)
@@ -47,6 +50,7 @@ def hellinger_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | No
 
 
 @jax.jit
+@platforms.on_any_mesh
 def variation_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
     """The mean of sum_y |c - h|, in [0, 2]: twice the total variation."""
     c, h = _both_probs(target, rule, x)
@@ -54,6 +58,7 @@ def variation_distance(target: Rule, rule: Rule, x: Any, weights: ArrayLike | No
 
 
 @jax.jit
+@platforms.on_any_mesh
 def zero_one_error(target: Rule, rule: Rule, x: Any, weights: ArrayLike | None = None) -> Array:
     """The chance that h's most probable label is not the one that c draws: its expected 0-1 loss.
 

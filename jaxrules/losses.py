@@ -11,12 +11,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules import arrays, checks, distances
+from jaxrules import arrays, checks, distances, platforms
 from jaxrules.rules import Rule
 from jaxrules.rules.bayes import decide
 
 
 @jax.jit
+@platforms.on_any_mesh
 def log_loss(rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Array:
     """The weighted mean of -ln p(y|x).
 
@@ -39,6 +40,7 @@ def log_loss(rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None =
 
 
 @jax.jit
+@platforms.on_any_mesh
 def quadratic_loss(
     rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> Array:
@@ -54,6 +56,7 @@ def quadratic_loss(
 
 
 @jax.jit
+@platforms.on_any_mesh
 def zero_one_loss(
     rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> Array:

@@ -1,8 +1,11 @@
-"""The cores and memory of this machine, and work spread over the cores."""
+"""The cores, memory and devices of this machine, and work spread over the cores."""
 
+import contextlib
+import functools
 import itertools
 import math
-import os
+import pathlib
+import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from typing import Any, TypeVar
@@ -11,56 +14,107 @@ import jax
 import numpy as np
 
 _CACHED_NUMBERS = 2**16
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 T = TypeVar("T")
 
+_thread = threading.local()
 
+
+@functools.cache
 def cores() -> int:
-    """The cores that the process may use, which a batch scheduler may have limited."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that the process may use, which a container or a scheduler may have limited."""
+    import joblib  # Slow to import, and a small fit never asks.
+
+    return joblib.cpu_count()
 
 
+@functools.cache
 def memory() -> float:
-    """The bytes of physical memory; infinite on Windows, which does not say."""
-    if not hasattr(os, "sysconf"):
-        return math.inf
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    """The bytes of physical memory, or the container's limit if that is less."""
+    import psutil
+
+    paths = filter(pathlib.Path.exists, map(pathlib.Path, _CONTAINER_LIMITS))
+    limits = (path.read_text().strip() for path in paths)
+    return min([psutil.virtual_memory().total, *map(int, filter(str.isdigit, limits))])
+
+
+def devices() -> list[Any]:
+    """The devices to work on: the one that `jax.default_device` names, or else all local ones."""
+    chosen = jax.default_device.value
+    if chosen is None or isinstance(chosen, str):
+        return jax.local_devices(backend=chosen)
+    return [chosen]
+
+
+def device_memory(device: Any) -> float:
+    """The bytes that programs on this device may use."""
+    return (device.memory_stats() or {}).get("bytes_limit") or memory()
+
+
+def on_cpu() -> contextlib.AbstractContextManager[Any]:
+    """A context for work made of many tiny calls, each of which would wait for an accelerator."""
+    return contextlib.nullcontext() if _uses_cpu() else jax.default_device("cpu")
 
 
 def lanes(footprint: int) -> int:
     """How many jobs, each working on this many numbers, to run as one batch on one device."""
     # A core works best within its cache. An accelerator needs many lanes to be busy.
-    most, numbers = (256, 2**18) if jax.default_backend() == "cpu" else (2**15, 2**26)
+    most, numbers = (256, 2**18) if _uses_cpu() else (2**15, 2**26)
     return min(most, max(numbers // max(footprint, 1), 1))
 
 
 def workers(devices: int = 1) -> int:
     """How many threads keep the devices busy, if each batch spans this many of them."""
     # An accelerator needs only a second thread, to fetch one batch while it runs the next.
-    return math.ceil(cores() / devices) if jax.default_backend() == "cpu" else 2
+    return math.ceil(cores() / devices) if _uses_cpu() else 2
 
 
 def outermost_jit(function: Callable[..., T]) -> Callable[..., T]:
     """`jax.jit` for a program that no other contains, so that it can choose its compiler."""
     # On jax 0.10 the older CPU code generator takes half as long, for code a tenth slower.
     options = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
-    return jax.jit(function, compiler_options=options)
+    for_cpu, for_others = jax.jit(function, compiler_options=options), jax.jit(function)
+    return functools.wraps(function)(
+        lambda *arguments: (for_cpu if _uses_cpu() else for_others)(*arguments)
+    )
 
 
 def in_parallel(
     work: Callable[..., T], jobs: Iterable[tuple[Any, ...]], workers: int
 ) -> Generator[T, None, None]:
-    """Yields each `work(*job)` as it finishes. Few jobs wait at a time, and an error drops them."""
+    """Yields each `work(*job)` as it finishes, computed on the caller's default device.
+
+    Few jobs wait at a time. An error or an interrupt drops them, and ends the running ones at
+    their next `stop_if_cancelled`.
+    """
+    device, debug_nans = jax.default_device.value, jax.debug_nans.value
+    cancelled = threading.Event()
+    signals = (*getattr(_thread, "signals", ()), cancelled)
+
+    def run(job: tuple[Any, ...]) -> T:
+        _thread.signals = signals
+        with jax.default_device(device), jax.debug_nans(debug_nans):  # They belong to a thread.
+            return work(*job)
+
     pool = futures.ThreadPoolExecutor(workers)
     try:
-        submitted = (pool.submit(work, *job) for job in jobs)
+        submitted = (pool.submit(run, job) for job in jobs)
         running = set(itertools.islice(submitted, 2 * workers))
         while running:
             finished, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
             running.update(itertools.islice(submitted, len(finished)))
-            yield from (future.result() for future in finished)
+            succeeded_first = sorted(finished, key=lambda future: future.exception() is not None)
+            yield from (future.result() for future in succeeded_first)
     finally:
+        cancelled.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def stop_if_cancelled() -> None:
+    """Raises in a thread of `in_parallel` whose result nobody waits for any more."""
+    if any(signal.is_set() for signal in getattr(_thread, "signals", ())):
+        raise futures.CancelledError
 
 
 def map_blocks(work: Callable[[slice], T], table: np.ndarray) -> list[T]:
@@ -76,3 +130,7 @@ def map_blocks(work: Callable[[slice], T], table: np.ndarray) -> list[T]:
     with futures.ThreadPoolExecutor(threads) as pool:
         parts = pool.map(lambda share: list(map(work, share)), shares)
         return list(itertools.chain.from_iterable(parts))
+
+
+def _uses_cpu() -> bool:
+    return devices()[0].platform == "cpu"

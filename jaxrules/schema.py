@@ -34,7 +34,7 @@ def stored(
     Args:
       tag: what files call the class.
       fields: the attributes that every file holds, separated by spaces.
-      added: attributes that files of earlier releases lack. Each needs a default in the class.
+      added: attributes that files of earlier releases lack. Each needs a default, or `upgrade`.
       upgrade: turns the fields that a file holds into the class's, where the two have parted.
     """
 

@@ -1,14 +1,15 @@
 """The settings that make an (epsilon, delta) promise for mixtures a theorem."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxrules import bounds
 from jaxrules.bounds.covers import default_shift
-from jaxrules.solvers import Descent, Solver
-from jaxrules.solvers.names import read_solver
+from jaxrules.solvers import Solver
+from jaxrules.solvers.adapters import is_optimizer
+from jaxrules.solvers.names import SolverLike, untuned
 
-SolverChoice = str | Solver | Callable[[float], Solver] | None
+SolverChoice = SolverLike | Callable[[float], Solver]
 
 
 class Recipe(NamedTuple):
@@ -44,15 +45,15 @@ def plan(
 
 
 def _build(solver: SolverChoice, epsilon: float, num_labels: int) -> Solver:
-    accuracy = epsilon / 10
-    if solver is None or isinstance(solver, str):
-        method = read_solver(solver, accuracy, num_labels)
-        # Descent's smaller shift, epsilon/32, leaves it a gap of 0.151 epsilon; it needs 0.143.
-        return method.replace(epsilon=epsilon / 8) if isinstance(method, Descent) else method
-    built = solver(accuracy) if callable(solver) else solver
-    if not isinstance(built, Solver):
-        raise ValueError(
-            "solver must be a name, a solver, or a function from an accuracy to a solver; "
-            f"got {built!r}."
-        )
-    return built
+    chosen: Any = solver
+    is_constructor = getattr(solver, "__module__", "").startswith("optax.")
+    if callable(solver) and not is_constructor:
+        chosen = solver(epsilon / 10)
+        if not (isinstance(chosen, Solver) or is_optimizer(chosen)):
+            raise ValueError(
+                "solver must be a name, a solver, an optax optimizer, or a function from an "
+                f"accuracy to a solver; got {chosen!r}."
+            )
+    return (
+        chosen if isinstance(chosen, Solver) else untuned(chosen).for_promise(epsilon, num_labels)
+    )

@@ -6,13 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrules import compare
+from jaxrules import checks, compare
 from jaxrules.cli import output, tables, tasks
-from jaxrules.experiments.race import entries
 from jaxrules.learners.mixture import inputs
 from jaxrules.losses import LOSSES
 from jaxrules.solvers import Problem
-from jaxrules.solvers.names import DESCENT_STEPS
+from jaxrules.solvers.base import NAMED
 
 _TASK_ONLY = ("task", "points", "rules", "task_seed")
 _TEXT_ONLY = ("header", "decimal", "weight_column")
@@ -20,12 +19,12 @@ _TEXT_ONLY = ("header", "decimal", "weight_column")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--solvers", nargs="+", choices=entries.NAMES, metavar="NAME", help="any of %(choices)s")
+    add("--solvers", nargs="+", choices=sorted(NAMED), metavar="NAME", help="any of %(choices)s")
     add("--tol", type=float, default=1e-6, metavar="GAP", help="the gap to reach (default: 1e-6)")
     add("--loss", choices=LOSSES, default="log", help="default: log")
     add("--max-steps", type=int, metavar="N", help="default: 10000, or for Descent its own cap")
     add("--learning-rates", type=float, nargs="+", metavar="R", help="those to try for optax")
-    about = f"Descent's own (default: {entries.DESCENT_EPSILON})"
+    about = f"Descent's own (default: {vars(NAMED['descent'])['epsilon']})"
     add("--epsilon", type=float, metavar="E", help=about)
     output.add_arguments(parser, "solver")
     tasks.add_arguments(parser)
@@ -106,10 +105,15 @@ def _read_table(options: argparse.Namespace) -> tuple[Any, int | None, str]:
 
 
 def _solvers(options: argparse.Namespace, num_labels: int | None) -> dict[str, Any] | None:
-    names = options.solvers or ()
-    if not DESCENT_STEPS.keys() & names:
-        _refuse(options, ("epsilon",), f"applies only to {' and '.join(DESCENT_STEPS)}")
-    return {name: entries.by_name(name, options.epsilon, num_labels) for name in names} or None
+    solvers = {name: NAMED[name] for name in options.solvers or ()}
+    settings = {"epsilon": options.epsilon, "num_labels": num_labels}
+    settings = {key: value for key, value in settings.items() if value is not None}
+    takers = [name for name, solver in solvers.items() if hasattr(solver, "epsilon")]
+    if not takers:
+        _refuse(options, ("epsilon",), "applies only to descent and descent-adaptive")
+    checks.fractions("epsilon", settings.get("epsilon", 1), allow_one=True)
+    checks.count("num_labels", settings.get("num_labels", 2), least=2)
+    return solvers | {name: solvers[name].replace(**settings) for name in takers} or None
 
 
 def _refuse(options: argparse.Namespace, names: tuple[str, ...], reason: str) -> None:

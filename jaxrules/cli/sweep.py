@@ -51,4 +51,9 @@ def _join_hosts(coordinator: str | None, hosts: int | None, host_id: int | None)
     if coordinator is None or hosts is None or host_id not in range(hosts):
         raise ValueError("Give --coordinator, --hosts, and a --host-id from 0 to hosts - 1.")
     # Left to itself, the coordinator would listen on every interface.
-    jax.distributed.initialize(coordinator, hosts, host_id, coordinator_bind_address=coordinator)
+    # Under Slurm, JAX's own detection would leave each task only one of its node's GPUs.
+    jax.distributed.initialize(
+        *(coordinator, hosts, host_id),
+        coordinator_bind_address=coordinator,
+        cluster_detection_method="deactivate",
+    )

@@ -12,6 +12,7 @@ from jaxrules.certificates.pac import SolverChoice
 from jaxrules.losses import LOSSES
 from jaxrules.pytree import Pytree, static
 from jaxrules.solvers import History, Status
+from jaxrules.solvers.slices import SolverJob
 
 
 class Options(NamedTuple):
@@ -113,3 +114,24 @@ class Task(Pytree, abc.ABC, Generic[PlanT]):
     def footprint(self, plan: PlanT) -> int:
         """Roughly how many numbers a trial works on. It sets how many trials run at once."""
         return sum(map(np.size, jax.tree.leaves(self)))
+
+
+class SolverTask(Task[PlanT]):
+    """A task whose trial is one solver's run on a sample, which `sweep` can then interrupt."""
+
+    takes_solver = True
+
+    @abc.abstractmethod
+    def job(self, plan: PlanT) -> SolverJob:
+        """The trial, as a job whose item is the key."""
+
+    @abc.abstractmethod
+    def outcome(self, result: Any, plan: PlanT) -> Outcome:
+        """What the job's result means."""
+
+    @abc.abstractmethod
+    def runs_long(self, plan: PlanT) -> bool:
+        """Whether the solver may take too long to be left uninterrupted."""
+
+    def trial(self, key: Array, plan: PlanT) -> Outcome:
+        return self.outcome(self.job(plan).whole(key), plan)

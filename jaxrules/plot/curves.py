@@ -30,7 +30,7 @@ def convergence(
 
     Args:
       runs: a `Comparison`, a `Curve`, a `Solution` with a history, or a dict of the last two.
-      against: "steps", or for curves also "passes" or "seconds".
+      against: "steps", "passes", or for curves also "seconds".
       measure: "gap", or "excess" for the loss less the least loss.
       least_loss: from which a solution's excess is measured. Curves know their own.
       bound: a `Descent`, whose proved bound on its excess is drawn up to its step cap. It bounds
@@ -70,12 +70,13 @@ def _band(name: Any, run: Any, against: str, measure: str, least_loss: float | N
         return Band(*(values[:length] for values in band))
     if not isinstance(run, History):
         raise ValueError(f"runs[{name!r}] must be a Curve or a Solution; got {type(run).__name__}.")
-    if against != "steps":
-        raise ValueError(f"A solution's history counts only steps. For {against}, use compare.")
+    costs = run.step if against == "steps" else getattr(run, against, None)
+    if costs is None:
+        raise ValueError(f"This solution's history does not count {against}. Use compare.")
     if measure == "excess" and least_loss is None:
         raise ValueError("A solution's excess needs least_loss=, such as solve(problem).loss.")
     values = run.gap if measure == "gap" else run.loss - checks.number("least_loss", least_loss)
-    return Band(*map(np.asarray, (run.step, values, values, values)))
+    return Band(*map(np.asarray, (costs, values, values, values)))
 
 
 def _draw(ax: Axes, name: Any, run: Any, band: Band, look: dict[str, Any]) -> None:

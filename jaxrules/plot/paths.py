@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
 from jaxrules import checks
-from jaxrules.experiments.race import Curve, entries
+from jaxrules.experiments.race import entries
 from jaxrules.plot import style
 from jaxrules.plot.runs import by_name
 from jaxrules.solvers import History, Problem, solve
@@ -75,7 +75,7 @@ def simplex(
 
 
 def _path(name: Any, run: Any) -> np.ndarray:
-    weights = run.weights if isinstance(run, Curve | History) else run
+    weights = run.weights if isinstance(run, History) else run
     path = checks.floats(f"runs[{name!r}]", weights)
     if path.ndim != 2 or path.shape[1] != 3:
         raise ValueError(f"runs[{name!r}] must have weights of shape (steps, 3); got {path.shape}.")

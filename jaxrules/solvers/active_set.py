@@ -75,10 +75,10 @@ def pivot(model: Model, face: Face) -> Face:
     # step pins many at once, and is taken where it is better.
     stopped = jnp.where(blocked, 0, face.point + length * direction)
     candidates = jnp.stack([stopped, face.point + direction])
-    # Where a multiplier is exactly zero, rounding leaves a crumb that barely moves any gradient.
-    crumb = jnp.finfo(length.dtype).eps ** 0.8 / (1 + model.hessian.diagonal())
-    crumb /= face.free.sum(dtype=crumb.dtype)  # Nor may many crumbs together.
-    candidates = jnp.where(candidates > jnp.where(arrived, crumb, 0)[None], candidates, 0)
+    # Where a multiplier is exactly zero, rounding leaves a residue that barely moves any gradient.
+    negligible = jnp.finfo(length.dtype).eps ** 0.8 / (1 + model.hessian.diagonal())
+    negligible /= face.free.sum(dtype=negligible.dtype)  # Their sum must be negligible too.
+    candidates = jnp.where(candidates > jnp.where(arrived, negligible, 0)[None], candidates, 0)
     candidates /= candidates.sum(1, keepdims=True)
     values, gradients = jax.vmap(model.at)(candidates)
     clipped = values[1] < values[0]

@@ -9,6 +9,7 @@ import optax
 from jax import Array
 
 from jaxrules import simplex
+from jaxrules.solvers.adapters import adapt, is_sam, line_search_steps
 
 CONSTRAINTS = ("softmax", "project")
 REVIVED_SHARE = 1e-3
@@ -18,12 +19,6 @@ def revive(probs: Array) -> Array:
     """Gives the zeros of each distribution a small part of an equal share, so they can grow."""
     lifted = jnp.where(probs == 0, REVIVED_SHARE / probs.shape[-1], probs)
     return lifted / lifted.sum(-1, keepdims=True)
-
-
-def line_search_steps(state: optax.OptState) -> Array | None:
-    """How many points the optimizer's last line search tried; None if it does not search."""
-    found = optax.tree.get_all_with_path(state, "num_linesearch_steps")
-    return jnp.stack([count for _, count in found]).sum() if found else None
 
 
 class Constraint(NamedTuple):
@@ -51,6 +46,10 @@ class Constraint(NamedTuple):
         """Parameters to go on from, when a projection has made an example impossible."""
         return params if self._softmax else self._map(revive, params)
 
+    def init(self, optimizer: optax.GradientTransformation, params: Any) -> optax.OptState:
+        """The optimizer's first state."""
+        return adapt(optimizer, params).init(params)
+
     def step(
         self,
         optimizer: optax.GradientTransformation,
@@ -59,19 +58,21 @@ class Constraint(NamedTuple):
         state: optax.OptState,
         value: Array,
         gradient: Any,
-    ) -> tuple[Any, optax.OptState]:
-        """The next parameters and state, from `loss` and its gradient at `decode(params)`."""
+    ) -> tuple[Any, optax.OptState, Any]:
+        """The next parameters and state, and the optimizer's updates.
+
+        `value` and `gradient` are those of `loss` at `decode(params)`.
+        """
         searches = line_search_steps(state) is not None
-        if self._softmax:
-            (gradient,) = jax.vjp(self.decode, params)[1](gradient)
-        elif not searches:
-            # Log loss falls along every coordinate. Adam would raise them all alike, in vain.
-            gradient = self._map(lambda g, p: g - (p * g).sum(-1, keepdims=True), gradient, params)
-        else:
+
+        def in_params(gradient: Any, params: Any) -> Any:
+            if self._softmax:
+                return jax.vjp(self.decode, params)[1](gradient)[0]
+            if not searches:
+                # Log loss falls along every coordinate. Adam would raise them all alike, in vain.
+                return self._map(lambda g, p: g - (p * g).sum(-1, keepdims=True), gradient, params)
             # A line search needs true slopes, so it stays on the face that the gradient picks.
-            gradient = self._map(
-                lambda g, p: -simplex.project_direction(-g, p <= 0), gradient, params
-            )
+            return self._map(lambda g, p: -simplex.project_direction(-g, p <= 0), gradient, params)
 
         def settle(moved: Any) -> Any:
             moved = optax.tree.cast_like(moved, params)  # A line search may have widened them.
@@ -81,18 +82,21 @@ class Constraint(NamedTuple):
                 self._map(_hold_zeros, moved, params, gradient) if searches else moved
             )
 
+        def value_at(moved: Any) -> Array:
+            return loss(self.decode(settle(moved)))
+
+        def gradient_at(moved: Any, _: int) -> Any:
+            moved = self.rescue(settle(moved))
+            return in_params(jax.grad(loss)(self.decode(moved)), moved)
+
+        gradient = in_params(gradient, params)
+        extra = {"value": value, "grad": gradient, "value_fn": value_at}
+        extra = {"grad_fn": gradient_at} if is_sam(state) else extra
         # Optax's own code, Adam's included, fails where a user has made promotion strict.
         with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
-            updates, new_state = optax.with_extra_args_support(optimizer).update(
-                gradient,
-                state,
-                params,
-                value=value,
-                grad=gradient,
-                value_fn=lambda moved: loss(self.decode(settle(moved))),
-            )
+            updates, new_state = adapt(optimizer, params).update(gradient, state, params, **extra)
             moved = optax.apply_updates(params, updates)
-        return settle(moved), optax.tree.cast_like(new_state, state)
+        return settle(moved), optax.tree.cast_like(new_state, state), updates
 
     @property
     def _softmax(self) -> bool:

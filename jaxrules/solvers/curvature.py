@@ -1,4 +1,4 @@
-"""The Hessian of a problem, summed over blocks of rows that fit in the cache."""
+"""The Hessian of a problem. A CPU sums it over blocks of rows that fit in its cache."""
 
 import math
 
@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrules import platforms
 from jaxrules.solvers.problems import Problem
 
 BLOCK_ROWS = 2048
@@ -22,6 +23,7 @@ def hessian(
     """The Hessian along the simplex, or its estimate from a number of `blocks` of rows.
 
     The blocks are spread evenly, so that they sample sorted data fairly. `rules` picks columns.
+    An accelerator or a mesh takes all rows in one product.
     """
 
     def gram(part: Problem, predicted: Array) -> Array:
@@ -44,9 +46,13 @@ def hessian(
         )
         return sums[0] + gram(part.replace(sample_weight=shares), predicted), sums[1] + shares.sum()
 
-    zeros = jnp.zeros((problem.num_rules if rules is None else len(rules),) * 2, predictions.dtype)
-    summed, share = jax.lax.fori_loop(0, used, add_block, (zeros, zeros[0, 0]))
-    return summed / jnp.where(share > 0, share, 1)
+    def in_blocks() -> Array:
+        width = problem.num_rules if rules is None else len(rules)
+        zeros = jnp.zeros((width, width), predictions.dtype)
+        summed, share = jax.lax.fori_loop(0, used, add_block, (zeros, zeros[0, 0]))
+        return summed / jnp.where(share > 0, share, 1)
+
+    return platforms.choose(cpu=in_blocks, default=lambda: gram(problem, predictions))
 
 
 def update(hessian: Array, move: Array, change: Array) -> Array:

@@ -1,7 +1,7 @@
 """Descent: Fig. 2 of the paper, repaired."""
 
 import numbers
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -9,10 +9,12 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules import checks, simplex
+from jaxrules import bounds, checks, simplex
 from jaxrules.pytree import static
-from jaxrules.solvers.base import Solver, State, uniform
-from jaxrules.solvers.problems import LogProblem, Problem
+from jaxrules.solvers.base import NAMED, Solver, State, uniform
+from jaxrules.solvers.problems import Problem
+
+_FLOOR = 0.75  # Lemma 5.1: no weight falls below this share of the slack.
 
 
 class DescentState(State):
@@ -44,6 +46,9 @@ class Descent(Solver[DescentState]):
     0.99 True
     """
 
+    losses = ("log",)
+    scale_invariant = False  # The shift does not commute with a change of scale.
+
     epsilon: Any
     num_labels: int = static()
     adaptive: bool = static()
@@ -69,7 +74,6 @@ class Descent(Solver[DescentState]):
     def check_input(
         self, name: str, probs: np.ndarray, num_labels: int | None, columns: checks.Names = None
     ) -> None:
-        """For entry points: raises `ValueError` where the guarantee would not hold."""
         if num_labels not in (None, self.num_labels):
             raise ValueError(
                 f"solver has num_labels={self.num_labels}, but there are {num_labels} labels."
@@ -79,8 +83,7 @@ class Descent(Solver[DescentState]):
         )
 
     def objective(self, problem: Problem) -> Problem:
-        if not isinstance(problem, LogProblem):
-            raise ValueError("Descent minimises log loss only. Use Newton for quadratic loss.")
+        problem = super().objective(problem)
         # Outside these ranges nothing is guaranteed, and a NaN ends the run as invalid.
         valid = ((problem.outputs >= 0) & (problem.outputs <= checks.MAX_PROBABILITY)).all()
         valid &= (self.epsilon > 0) & (self.epsilon <= 1)
@@ -100,6 +103,33 @@ class Descent(Solver[DescentState]):
         """Lemma 5.4's bound, with the repaired constant."""
         epsilon = self._epsilon(problem.outputs)
         return jnp.ceil(330.0 * problem.num_rules * self.num_labels**2 / epsilon**3)
+
+    def step_bound(self, num_rules: int) -> float:
+        return float(bounds.descent_step_bound(self.epsilon, num_rules, self.num_labels))
+
+    def least_weight(self, num_rules: int) -> float:
+        kept = 1 - self.epsilon / 2 if self.round_off else 1
+        return float(kept * _FLOOR * self.epsilon / (8 * num_rules))
+
+    def within(self, tol: float | None, num_labels: int | None) -> Self:
+        if tol is None or num_labels is None:
+            raise ValueError(
+                "By name, Descent needs tol= and labelled probabilities. "
+                "Or pass solver=Descent(epsilon, num_labels)."
+            )
+        # Without round-off, the excess is below epsilon / 0.7.
+        epsilon = 0.7 * float(checks.fractions("tol", tol, allow_one=True))
+        return self.replace(epsilon=epsilon, num_labels=num_labels, round_off=False)
+
+    def for_promise(self, epsilon: float, num_labels: int) -> Self:
+        # Its small shift, epsilon/32, leaves it a gap of 0.151 epsilon; it needs 0.143.
+        return self.replace(epsilon=epsilon / 8, num_labels=num_labels, round_off=False)
+
+    def passes(self, before: DescentState | None, after: DescentState) -> ArrayLike:
+        if before is None or not self.adaptive:
+            return 1
+        # The search doubles its last length, then halves it for each retry.
+        return jnp.ceil(jnp.log2(4 * before.length / after.length) - 1e-6)
 
     def slope(self, state: DescentState) -> Array:
         return jnp.linalg.norm(state.direction)
@@ -153,7 +183,7 @@ class Descent(Solver[DescentState]):
 
     def project(self, weights: Array) -> Array:
         """Onto the weights that Lemma 5.1 allows."""
-        return simplex.project(weights, floor=0.75 * self.slack(weights))
+        return simplex.project(weights, floor=_FLOOR * self.slack(weights))
 
     def slack(self, weights: Array) -> Array:
         return self._epsilon(weights) / (8 * len(weights))
@@ -163,3 +193,9 @@ class Descent(Solver[DescentState]):
 
     def _epsilon(self, like: Array) -> Array:
         return jnp.asarray(self.epsilon).astype(like.dtype)
+
+
+# A race runs these as they are. The guarantee holds with any number of labels, and two give the
+# longest step.
+NAMED["descent"] = Descent(0.1, 2)
+NAMED["descent-adaptive"] = Descent(0.1, 2, step="adaptive")

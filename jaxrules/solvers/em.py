@@ -2,8 +2,9 @@
 
 from jax import Array
 
+from jaxrules.solvers.base import NAMED
 from jaxrules.solvers.first_order import FirstOrderSolver, FirstOrderState, evaluate, positive_start
-from jaxrules.solvers.problems import LogProblem, Problem
+from jaxrules.solvers.problems import Problem
 
 
 class EM(FirstOrderSolver):
@@ -21,10 +22,7 @@ class EM(FirstOrderSolver):
     0.667 True
     """
 
-    def objective(self, problem: Problem) -> Problem:
-        if not isinstance(problem, LogProblem):
-            raise ValueError("EM minimises log loss only. Use Newton for quadratic loss.")
-        return problem
+    losses = ("log",)
 
     def init(self, problem: Problem, weights: Array | None) -> FirstOrderState:
         return evaluate(problem, positive_start(problem, weights))
@@ -32,3 +30,6 @@ class EM(FirstOrderSolver):
     def step(self, problem: Problem, state: FirstOrderState) -> FirstOrderState:
         posterior = -state.weights * state.gradient
         return evaluate(problem, posterior / posterior.sum(), state)
+
+
+NAMED["em"] = EM()

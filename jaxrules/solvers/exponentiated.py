@@ -8,7 +8,7 @@ import optax
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules.solvers.base import positive
+from jaxrules.solvers.base import NAMED, positive
 from jaxrules.solvers.first_order import FirstOrderSolver, FirstOrderState, evaluate, positive_start
 from jaxrules.solvers.problems import Problem
 
@@ -59,3 +59,6 @@ class ExponentiatedGradient(FirstOrderSolver):
             trial.replace(memory=(logs, longer)),
             state.replace(memory=(state.memory[0], rate / 2), stalled=rate == 0),
         )
+
+
+NAMED["exponentiated-gradient"] = ExponentiatedGradient()

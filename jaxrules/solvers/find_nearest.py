@@ -3,8 +3,8 @@
 from jax import Array
 
 from jaxrules.solvers import active_set, curvature
-from jaxrules.solvers.base import ExactSolver, State, uniform
-from jaxrules.solvers.problems import Problem, QuadraticProblem
+from jaxrules.solvers.base import NAMED, ExactSolver, State, uniform
+from jaxrules.solvers.problems import Problem
 
 
 class FindNearestState(State):
@@ -28,10 +28,8 @@ class FindNearest(ExactSolver[FindNearestState]):
     [1.0, 0.0]
     """
 
-    def objective(self, problem: Problem) -> Problem:
-        if not isinstance(problem, QuadraticProblem):
-            raise ValueError("FindNearest minimises quadratic loss only. Use Newton for log loss.")
-        return problem
+    losses = ("quadratic",)
+    takes_few_steps = True
 
     def init(self, problem: Problem, weights: Array | None) -> FindNearestState:
         centre = uniform(problem)
@@ -51,6 +49,12 @@ class FindNearest(ExactSolver[FindNearestState]):
     def default_max_steps(self, problem: Problem) -> int:
         return active_set.max_pivots(problem.num_rules)
 
+    def passes(self, before: FindNearestState | None, after: FindNearestState) -> int:
+        return 2 if before is None else 0  # The pivots read only the model.
+
 
 def _state(model: active_set.Model, face: active_set.Face) -> FindNearestState:
     return FindNearestState(face.point, face.gradient, face.stuck, model, face)
+
+
+NAMED["find-nearest"] = FindNearest()

@@ -25,6 +25,9 @@ class FirstOrderSolver(ExactSolver[FirstOrderState]):
     def has_converged(self, state: FirstOrderState) -> Array:
         return state.gap <= self.tolerance(state.gap.dtype)
 
+    def is_idle(self, state: FirstOrderState) -> Array:
+        return state.idle_steps >= _IDLE_STEPS
+
     def default_max_steps(self, problem: Problem) -> int:
         return 100_000
 

@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxrules import text
 from jaxrules.pytree import Tabulated, holds_numbers
 from jaxrules.schema import stored
 
 
-@stored("History", "step loss gap slope weights valid")
+@stored("History", "step loss gap slope weights valid", added="passes")
 class History(Tabulated):
     """Every step of a run that fits, or else roughly log-spaced steps, from the first to the last.
 
@@ -24,6 +25,7 @@ class History(Tabulated):
       slope: the length of the gradient, projected onto the directions that the solver may take.
       weights: (slots, s). These are the iterates: Descent's round-off comes after the last.
       valid: whether the slot is used.
+      passes: how often the solver had gone through the data, by its own count.
     """
 
     step: Array
@@ -32,14 +34,14 @@ class History(Tabulated):
     slope: Array
     weights: Array
     valid: Array
+    passes: Array | None = None
 
     @classmethod
-    def empty(cls, slots: int, weights: Array) -> Self:
-        blank = jnp.full(slots, jnp.nan, weights.dtype)
-        blank_weights = jnp.full((slots, len(weights)), jnp.nan, weights.dtype)
-        return cls(
-            jnp.zeros(slots, int), blank, blank, blank, blank_weights, jnp.zeros(slots, bool)
-        )
+    def empty(cls, slots: int, weights: Array, unused: ArrayLike | None) -> Self:
+        """A history of weights like these, with `unused` in every slot."""
+        blanks = jnp.broadcast_to(jnp.asarray(unused).astype(weights.dtype), (slots, len(weights)))
+        step, blank, valid = jnp.zeros(slots, int), blanks[:, 0], jnp.zeros(slots, bool)
+        return cls(step, blank, blank, blank, blanks, valid, blank.astype(float))
 
     def append(self, entry: Self) -> Self:
         """Adds one step. If no slot is free, drops the step whose neighbours lie closest."""
@@ -51,11 +53,12 @@ class History(Tabulated):
         kept, end = jnp.where(index < dropped, index, index + 1), jnp.minimum(used, slots - 1)
         return jax.tree.map(lambda old, new: old[kept].at[end].set(new), self, entry)
 
-    def stride(self) -> Array:
-        """How many steps to take before the next entry."""
-        last = self.step.max().astype(float)
-        spaced = (last * jnp.log1p(last) / len(self.step)).astype(int)
-        return jnp.where(self.valid.all(), jnp.maximum(spaced, 1), 1)
+    def next_step(self) -> Array:
+        """The step at which the next entry is due."""
+        last = self.step.max()
+        spaced = (last.astype(float) * jnp.log1p(last.astype(float)) / len(self.step)).astype(int)
+        stride = jnp.where(self.valid.all(), jnp.maximum(spaced, 1), 1)
+        return jnp.where(self.valid[0], last + stride, 0)
 
     def _table(self) -> text.Grid:
         """One run has a row per recorded step."""

@@ -5,6 +5,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import cho_factor, cho_solve
 
+from jaxrules import platforms
+
 _SMALL = 24
 _SHORT = 1024
 _BLOCK_ROWS = range(4096, 511, -1)
@@ -18,22 +20,30 @@ def combine_rows(vector: Array, matrix: Array) -> Array:
     """
     if len(vector) <= _SHORT:
         return jnp.matmul(vector, matrix, precision="highest")
-    size = next((size for size in _BLOCK_ROWS if len(vector) % size == 0), None)
+
+    def by_sum(vector: Array, matrix: Array) -> Array:
+        return (vector[:, None] * matrix).sum(0)
+
+    def by_blocks(vector: Array, matrix: Array) -> Array:
+        blocks = matrix.reshape(-1, size, matrix.shape[1])
+        return jnp.matmul(vector.reshape(-1, 1, size), blocks, precision="highest").sum((0, 1))
+
+    size = next((size for size in _BLOCK_ROWS if len(vector) % size == 0), 0)
     # On jax 0.10 a batch of short products is up to twice as fast as the sum. Later it is slower.
     # In float32 even these lose too much where rows repeat.
     if size and matrix.dtype == jnp.float64 and jax.__version_info__ < (0, 11):
-        blocks = matrix.reshape(-1, size, matrix.shape[1])
-        return jnp.matmul(vector.reshape(-1, 1, size), blocks, precision="highest").sum((0, 1))
-    return (vector[:, None] * matrix).sum(0)
+        return platforms.choose(vector, matrix, cpu=by_blocks, default=by_sum)
+    return by_sum(vector, matrix)
 
 
 def solve_positive(matrix: Array, vector: Array) -> Array:
     """The x with `matrix @ x = vector`; NaN if the matrix is not positive definite."""
     if len(vector) <= _SMALL:
         return _eliminate(matrix, vector)
-    if jax.__version_info__ < (0, 11, 1) and jax.default_backend() == "cpu":
+    if jax.__version_info__ < (0, 11, 1):
         # Batched LAPACK waits on the thread pool that it runs on, so two calls at once can hang.
-        return jax.custom_batching.sequential_vmap(_by_cholesky)(matrix, vector)
+        in_turn = jax.custom_batching.sequential_vmap(_by_cholesky)
+        return platforms.choose(matrix, vector, cpu=in_turn, default=_by_cholesky)
     return _by_cholesky(matrix, vector)
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrules.solvers import active_set, subproblem
-from jaxrules.solvers.base import ExactSolver, State, uniform
+from jaxrules.solvers.base import NAMED, ExactSolver, State, uniform
 from jaxrules.solvers.problems import Problem
 
 _IDLE_STEPS = 8
@@ -35,6 +35,8 @@ class Newton(ExactSolver[NewtonState]):
     >>> solve(LogProblem([[0.9, 0.7, 0.1]]), Newton()).weights.tolist()
     [1.0, 0.0, 0.0]
     """
+
+    takes_few_steps = True
 
     def init(self, problem: Problem, weights: Array | None) -> NewtonState:
         cold = weights is None
@@ -101,6 +103,9 @@ class Newton(ExactSolver[NewtonState]):
     def default_max_steps(self, problem: Problem) -> int:
         return 200
 
+    def passes(self, before: NewtonState | None, after: NewtonState) -> int:
+        return 1 if before is None else 2  # Even where the Hessian is sampled or reused.
+
 
 def _search_line(problem: Problem, state: NewtonState, goal: Array) -> tuple[Array, Array, Array]:
     """Backtracks from `goal` until the loss falls. Returns the weights, predictions and loss."""
@@ -126,3 +131,6 @@ def _search_line(problem: Problem, state: NewtonState, goal: Array) -> tuple[Arr
     length, loss = jax.lax.while_loop(too_long, halve, untried)
     predictions = blend(state.predictions, goal_predictions, length)
     return blend(state.weights, goal, length), predictions, loss
+
+
+NAMED["newton"] = Newton()

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -13,16 +13,19 @@ from jax.typing import ArrayLike
 
 from jaxrules import checks, simplex
 from jaxrules.pytree import static
-from jaxrules.solvers.base import positive, uniform
+from jaxrules.solvers.adapters import is_optimizer, line_search_steps
+from jaxrules.solvers.base import NAMED, positive, uniform
 from jaxrules.solvers.constraints import CONSTRAINTS, REVIVED_SHARE, Constraint
 from jaxrules.solvers.first_order import FirstOrderSolver, FirstOrderState, evaluate
 from jaxrules.solvers.problems import Problem
 
-Optimizer: TypeAlias = optax.GradientTransformation | Callable[..., optax.GradientTransformation]
+Optimizer: TypeAlias = (
+    optax.GradientTransformation | optax.MultiSteps | Callable[..., optax.GradientTransformation]
+)
 
 
 class Optax(FirstOrderSolver):
-    """Runs an optax optimizer to a gap of `tol`: chains, schedules and line searches included.
+    """Runs an optax optimizer to a gap of `tol`: chains, schedules and wrappers included.
 
     Args:
       optimizer: a constructor such as `optax.adam`, or a built optimizer. Each new function or
@@ -53,7 +56,7 @@ class Optax(FirstOrderSolver):
         **hyperparameters: Any,
     ) -> None:
         checks.choice("constraint", constraint, CONSTRAINTS)
-        if not (callable(optimizer) or isinstance(optimizer, optax.GradientTransformation)):
+        if not (callable(optimizer) or is_optimizer(optimizer)):
             raise ValueError(
                 f"optimizer must be an optax optimizer or its constructor; got {optimizer!r}."
             )
@@ -86,6 +89,14 @@ class Optax(FirstOrderSolver):
             and name not in {**self.hyperparameters, **dict(self.options)}
         ]
 
+    @property
+    def lacks_rate(self) -> bool:
+        return bool(self.missing)
+
+    def with_rate(self, rate: ArrayLike) -> Self:
+        rates = dict.fromkeys(self.missing[:1], rate)
+        return self.replace(hyperparameters=self.hyperparameters | rates)
+
     def objective(self, problem: Problem) -> Problem:
         if self.missing:
             raise ValueError(f"Optax needs {self.missing[0]}= to build this optimizer.")
@@ -93,11 +104,13 @@ class Optax(FirstOrderSolver):
 
     def init(self, problem: Problem, weights: Array | None) -> FirstOrderState:
         params = self._constraint.encode(uniform(problem) if weights is None else weights)
-        return self._evaluate(problem, params, self._build(params.dtype).init(params))
+        return self._evaluate(
+            problem, params, self._constraint.init(self._build(params.dtype), params)
+        )
 
     def step(self, problem: Problem, state: FirstOrderState) -> FirstOrderState:
         params, inner = state.memory
-        params, inner = self._constraint.step(
+        params, moved, updates = self._constraint.step(
             self._build(state.weights.dtype),
             lambda weights: problem.score(problem.predict(weights)),
             params,
@@ -105,7 +118,15 @@ class Optax(FirstOrderSolver):
             state.loss,
             state.gradient,
         )
-        return self._evaluate(problem, params, inner, state)
+        after = self._evaluate(problem, params, moved, state)
+        # An optimizer that only counts, as in a warm-up or while it accumulates, may move later.
+        changes = jax.tree.leaves(jax.tree.map(lambda new, old: (new != old).any(), moved, inner))
+        waiting = (updates == 0).all() & jnp.array(changes, bool).any()
+        return after.replace(stalled=after.stalled & ~waiting)
+
+    def passes(self, before: FirstOrderState | None, after: FirstOrderState) -> ArrayLike:
+        searched = None if before is None else line_search_steps(after.memory[1])
+        return 1 if searched is None else 1 + searched
 
     @property
     def _constraint(self) -> Constraint:
@@ -142,3 +163,10 @@ def _signature(optimizer: Optimizer) -> inspect.Signature:
 
 def _is_leaf(value: Any) -> bool:
     return isinstance(value, float | np.floating | np.ndarray | jax.Array)
+
+
+NAMED["sgd"] = Optax(optax.sgd)
+NAMED["adam"] = Optax(optax.adam)
+NAMED["adam-softmax"] = Optax(optax.adam, constraint="softmax")
+NAMED["lbfgs"] = Optax(optax.lbfgs)
+NAMED["lbfgs-softmax"] = Optax(optax.lbfgs, constraint="softmax")

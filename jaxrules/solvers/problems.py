@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import chex
 import jax
@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules import arrays, losses
+from jaxrules import arrays, checks, losses
 from jaxrules.pytree import Pytree
 from jaxrules.rules import Rule
 from jaxrules.rules.base import shift_probs
@@ -24,7 +24,16 @@ class Problem(Pytree, abc.ABC):
 
     Every leaf has one row per example. `outputs` has the rules on its last axis, which makes
     `predict` a matrix-vector product under either loss.
+
+    Attributes:
+      loss_name: the loss's name.
+      ndim: the number of axes of `outputs`.
+      is_quadratic: whether the Hessian is the same everywhere.
     """
+
+    loss_name: ClassVar[str]
+    ndim: ClassVar[int]
+    is_quadratic: ClassVar[bool]
 
     outputs: Any
     sample_weight: Any
@@ -66,6 +75,14 @@ class Problem(Pytree, abc.ABC):
         It holds each rule's difference from the mixture, so that rules which nearly agree lose no
         digits to their common part. The sample weights are taken as they are, not rescaled.
         """
+
+    def in_range(self) -> Array:
+        """Whether the outputs are of the kind that the loss is meant for."""
+        return self.outputs.min() >= 0
+
+    def rescaled(self) -> Self:
+        """An equivalent problem, as far from overflow and underflow as the loss allows."""
+        return self
 
     def safe_length(self, predictions: Array, goal: Array) -> Array:
         """How much of the way to `goal`, at most 1, a quadratic model of the loss is of use."""
@@ -118,6 +135,8 @@ class LogProblem(Problem):
     0.100
     """
 
+    loss_name, ndim, is_quadratic = "log", 2, False
+
     def __init__(
         self, likelihoods: Any, sample_weight: Any = None, *, counts: Any = None, prior: Any = None
     ) -> None:
@@ -143,6 +162,11 @@ class LogProblem(Problem):
         probs = stack_probs(rules, x)
         chex.assert_shape(jnp.asarray(y), probs.shape[:1])
         return cls(arrays.pick(probs, y), sample_weight, counts=counts, prior=prior)
+
+    @classmethod
+    def from_probs(cls, probs: Any, labels: Any, sample_weight: Any = None) -> Self:
+        """The problem for (m, s, K) probabilities and (m,) labels."""
+        return cls(arrays.pick(probs, labels), sample_weight)
 
     @property
     def likelihoods(self) -> Any:
@@ -178,6 +202,10 @@ class LogProblem(Problem):
         shrinkage = jnp.where(self.sample_weight > 0, 1 - goal / predictions, 0).max()
         return 0.9 / jnp.maximum(shrinkage, 0.9)
 
+    def rescaled(self) -> Self:
+        scales = self.outputs.max(-1, keepdims=True)  # Scaling a row moves no optimum and no gap.
+        return self.replace(outputs=self.outputs / (scales + (scales == 0)))
+
     def _guard(self, predictions: Array) -> Array:
         """Keeps rows of weight zero from turning a sum or a derivative into NaN."""
         return jnp.where((self.sample_weight == 0) & (predictions == 0), 1, predictions)
@@ -197,6 +225,8 @@ class QuadraticProblem(Problem):
     0.5
     """
 
+    loss_name, ndim, is_quadratic = "quadratic", 3, True
+
     labels: Any
 
     def __init__(self, probs: Any, labels: Any, sample_weight: Any = None) -> None:
@@ -209,6 +239,11 @@ class QuadraticProblem(Problem):
     def from_rules(cls, rules: Sequence[Rule], x: Any, y: Any, sample_weight: Any = None) -> Self:
         """The problem of mixing `rules` on the examples (x, y)."""
         return cls(stack_probs(rules, x), y, sample_weight)
+
+    @classmethod
+    def from_probs(cls, probs: Any, labels: Any, sample_weight: Any = None) -> Self:
+        """The problem for (m, s, K) probabilities and (m,) labels."""
+        return cls(probs, labels, sample_weight)
 
     @property
     def probs(self) -> Any:
@@ -229,6 +264,10 @@ class QuadraticProblem(Problem):
         seen = jax.nn.one_hot(self.labels, self.outputs.shape[1], dtype=self.outputs.dtype)
         shares = jnp.repeat(self.sample_weight, seen.shape[1])
         return (shares[:, None] * (self._table - seen.reshape(-1, 1)) ** 2).sum(0)
+
+    def in_range(self) -> Array:
+        rounding = checks.sum_rounding(self.outputs.shape[1])
+        return super().in_range() & (jnp.abs(self.outputs.sum(1) - 1).max() <= rounding)
 
     def gap(self, weights: Array, gradient: Array) -> Array:
         return (weights * (gradient - gradient.min())).sum()
@@ -261,3 +300,8 @@ def _count_examples(likelihoods: Any, weights: Any, counts: Any, prior: Any) -> 
         return likelihoods, counts
     table = xp.concatenate([likelihoods, spread(np.eye(rules), rules, rules)], -2)
     return table, xp.concatenate([counts, spread(prior, rules)], -1)
+
+
+PROBLEMS: dict[str, type[LogProblem | QuadraticProblem]] = {
+    kind.loss_name: kind for kind in (LogProblem, QuadraticProblem)
+}

@@ -29,12 +29,16 @@ class Status(enum.IntEnum):
 
 _MESSAGES = {
     Status.RUNNING: "The solver has not stopped.",
-    Status.CONVERGED: "The solver's stop test fired.",
+    Status.CONVERGED: "The solver converged.",
     Status.MAX_STEPS: "The solver reached its step cap. Raise max_steps.",
-    Status.STALLED: "Rounding swallowed the solver's steps. Use float64, or ask for less accuracy.",
+    Status.STALLED: (
+        "The weights stopped moving. If there is a learning rate, it is zero or too small. "
+        "Otherwise the steps are below the precision: use float64, or ask for less accuracy."
+    ),
     Status.INVALID: (
         "The loss or its gradient is not finite, or an input is out of range. Look for NaN, "
-        "negative values, bad labels, and examples that every rule calls impossible."
+        "negative values, bad labels, and examples that every rule calls impossible. If there "
+        "are none, the steps diverged: lower the learning rate."
     ),
 }
 
@@ -49,7 +53,7 @@ class Verdict(Tabulated):
 
     @property
     def converged(self) -> Array:
-        """Whether the stop test fired."""
+        """Whether the status is `CONVERGED`."""
         return self.status == Status.CONVERGED.value
 
     def _shown(self) -> dict[str, str]:
@@ -62,6 +66,7 @@ class Verdict(Tabulated):
         return shown
 
 
+@stored("Solution", "weights loss gap steps status shift history")
 class Solution(Verdict):
     """Mixture weights with a verdict. Under `vmap` each field gains a leading axis.
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrules.solvers import active_set, curvature
-from jaxrules.solvers.problems import Problem, QuadraticProblem
+from jaxrules.solvers.problems import Problem
 
 _ROWS_PER_RULE = 2048
 _ROUGH_STEPS = 3
@@ -45,7 +45,7 @@ class Memory(NamedTuple):
         costly = curvature.count_blocks(len(predictions)) > 1
         complete = _widths(rules, predictions.size)[-1] == rules
         # An exact model of quadratic loss ends the search in one step.
-        exact = isinstance(problem, QuadraticProblem)
+        exact = problem.is_quadratic
         sampled = len(predictions) if exact else _ROWS_PER_RULE * rules
         return cls(
             goal=jnp.zeros(rules, dtype),

@@ -129,7 +129,7 @@ def fit_rule(
     with jax.enable_x64(True):
         rule = _read_rule(rule)
         x, y, shares, classes = _read_examples(rule, x, y, classes, sample_weight)
-        training = loop.train(
+        training = loop.train_in_slices(
             rule,
             x,
             y,
@@ -143,7 +143,6 @@ def fit_rule(
             batch_size=batch_size,
             key=jax.random.key(checks.count("seed", seed, least=0)),
         )
-        checks.untraced(training, "fit_rule", "train")  # Under jit, even constants are traced.
         training = jax.device_get(training)
         if training.loss == np.inf:
             _refuse_impossible(training.rule, x, y, shares)

@@ -16,9 +16,11 @@ from jaxrules import (
     Optax,
     QuadraticProblem,
     Status,
+    Table,
     descent_update,
     exponentiated_gradient_update,
     fit_mixture,
+    fit_rule,
     solve,
     sweep,
 )
@@ -106,6 +108,31 @@ def test_new_hyperparameters_do_not_recompile(compilations):
     assert not compilations
 
 
+WRAPPERS = {
+    "accumulation": optax.MultiSteps(optax.adam(0.01), 150),
+    "lookahead": optax.lookahead(optax.adam(0.05), 5, 0.5),
+    "sam": optax.contrib.sam(optax.sgd(0.3), optax.sgd(0.05)),
+    "opaque sam": optax.contrib.sam(optax.sgd(0.3), optax.sgd(0.05), opaque_mode=True),
+    "late start": optax.sgd(lambda step: jnp.where(step < 200, 0.0, 0.5)),
+}
+
+
+@pytest.mark.parametrize("optimizer", WRAPPERS.values(), ids=WRAPPERS)
+def test_wrapped_optimizers_reach_the_optimum(optimizer):
+    assert_allclose(fit_mixture(A, solver=optimizer, tol=1e-7).weights, A_WEIGHTS, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["lookahead", "opaque sam"])
+def test_wrapped_optimizers_train_a_rule(name):
+    fit = fit_rule(Table([[0.5, 0.5]]), [0] * 4, [0, 0, 0, 1], WRAPPERS[name])
+    assert_allclose(fit.rule.table, [[0.75, 0.25]], atol=1e-4)
+
+
+def test_a_rate_that_stays_zero_is_blamed():
+    solution = solve(LogProblem(A), Optax(WRAPPERS["late start"]), max_steps=150)
+    assert "learning rate, it is zero" in Status(int(solution.status)).message
+
+
 def test_an_optimizer_that_stands_still_stalls():
     assert solve(LogProblem(A), Optax(optax.set_to_zero())).status == Status.STALLED.value
 
@@ -121,7 +148,7 @@ def test_a_tolerance_for_a_built_solver_keeps_its_other_settings():
     assert 1e-9 < fit.gap <= 1e-3
 
 
-@pytest.mark.parametrize("solver", ["em", "adam"])
+@pytest.mark.parametrize("solver", ["em", "adam", optax.adam, optax.sgd(0.5)])
 def test_names_keep_the_promise_of_a_sweep(solver):
     task = MixtureTask([1.0], [[0.3, 0.7]], [[[0.9, 0.1], [0.1, 0.9]]])
     trials = sweep(task, [0.2, 0.1], [0.05], seeds=4, solver=solver)

@@ -17,7 +17,7 @@ from jaxrules.fit import ConvergenceWarning
 from jaxrules.losses import LOSSES
 from jaxrules.rules import Mixture, Rule
 from jaxrules.schema import stored
-from jaxrules.solvers import Descent, LogProblem, QuadraticProblem
+from jaxrules.solvers.problems import PROBLEMS
 
 
 @stored(
@@ -171,10 +171,8 @@ def _check_plan(plan: pac.Recipe, first: Batch, loss: str, max_examples: int) ->
             f"This promise needs {plan.sample_size:.3g} examples, but max_examples is "
             f"{max_examples:.3g}. Raise it, or epsilon."
         )
-    problem = QuadraticProblem(first.probs, first.labels)
-    plan.solver.objective(LogProblem(first.probs[..., 0]) if loss == "log" else problem)
-    if isinstance(plan.solver, Descent):
-        plan.solver.check_input("rules", first.probs, len(first.classes))
+    plan.solver.objective(PROBLEMS[loss].from_probs(first.probs, first.labels))
+    plan.solver.check_input("rules", first.probs, len(first.classes))
     if plan.allowed_gap <= 0:
         raise ValueError(
             f"solver shifts the rules by {plan.whole_shift:g}, which costs more of epsilon than "

@@ -1,7 +1,6 @@
 """`bootstrap`: intervals for the mixture weights."""
 
 import dataclasses
-import math
 import warnings
 from typing import Any
 
@@ -10,11 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrules import checks, machine, sampling, text
+from jaxrules import checks, sampling, text
 from jaxrules.fit import ConvergenceWarning
 from jaxrules.learners.mixture import MixtureFit, copies, fit_mixture, inputs
+from jaxrules.runner import Runner
 from jaxrules.schema import stored
-from jaxrules.solvers import Problem, solve
+from jaxrules.solvers import Newton, Problem, Solution, slices
 
 
 @stored("Bootstrap", "lower upper level samples gaps fit")
@@ -113,7 +113,8 @@ def bootstrap(
     if not (counted := problem.sample_weight > 0).all():
         problem = jax.tree.map(lambda leaf: leaf[counted], problem)
 
-    samples, gaps, converged = _fit_resamples(problem, fit.weights, size, seed, resamples)
+    job = _Refit(problem, fit.weights, size, seed)
+    samples, gaps, converged = Runner(resamples).map(job, np.arange(resamples))
     if not converged.all():
         message = f"{(~converged).sum()} of {resamples} fits did not converge; see gaps."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -134,40 +135,32 @@ def _warn_of_counts(weights: np.ndarray) -> None:
         )
 
 
-def _fit_resamples(
-    problem: Problem, init: np.ndarray, size: float | None, seed: int, resamples: int
-) -> tuple[np.ndarray, ...]:
-    """The weights, gaps and verdicts. Unlike `solve_batch`, all lanes share one table."""
-    workers = machine.workers()
-    lanes = min(machine.lanes(problem.outputs.size), math.ceil(resamples / workers))
-    with jax.enable_x64(True):
-        problem = jax.device_put(problem)
+class _Refit(slices.SolverJob):
+    """Fits the resample whose number is the item: the same table, with other sample weights."""
 
-    def work(start: int) -> tuple[int, Any]:
-        with jax.enable_x64(True):
-            numbers = np.arange(start, start + lanes)
-            return start, jax.device_get(_fit_some(problem, init, size, seed, numbers))
+    problem: Problem
+    init: np.ndarray
+    size: float | None
+    seed: int
 
-    starts = range(0, resamples, lanes)
-    parts = dict(machine.in_parallel(work, zip(starts), workers))
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:resamples], *map(parts.get, starts))
+    @property
+    def sliced(self) -> bool:
+        return slices.are_needed(Newton(), self.footprint(), self.problem.num_rules)
 
+    def footprint(self) -> int:
+        return self.problem.outputs.size
 
-@jax.jit
-def _fit_some(
-    problem: Problem, init: Array, size: Array | None, seed: Array, numbers: Array
-) -> tuple[Array, Array, Array]:
-    """A resample is the same table with other sample weights, so nothing is copied."""
-    shares, rows = problem.sample_weight, len(problem.outputs)
+    def draw(self, item: Array) -> Array:
+        shares, rows = self.problem.sample_weight, len(self.problem.outputs)
+        key = jax.random.fold_in(jax.random.key(self.seed), item)
+        if self.size is not None:
+            return sampling.draw_counts(key, self.size, shares)
+        draws = jax.random.randint(key, (rows,), 0, rows, jnp.int32)
+        return shares * jnp.zeros_like(shares).at[draws].add(1)
 
-    def fit(number: Array) -> tuple[Array, Array, Array]:
-        source = jax.random.fold_in(jax.random.key(seed), number)
-        if size is None:
-            draws = jax.random.randint(source, (rows,), 0, rows, jnp.int32)
-            counts = shares * jnp.zeros_like(shares).at[draws].add(1)
-        else:
-            counts = sampling.draw_counts(source, size, shares)
-        solution = solve(problem.replace(sample_weight=counts), init=init)
+    def arguments(self, sample: Array) -> dict[str, Any]:
+        problem = self.problem.replace(sample_weight=sample)
+        return {"problem": problem, "solver": Newton(), "init": self.init}
+
+    def judge(self, sample: Array, solution: Solution) -> tuple[Array, Array, Array]:
         return solution.weights, solution.gap, solution.converged
-
-    return jax.lax.map(fit, numbers, batch_size=len(numbers) if len(numbers) > 1 else None)

@@ -5,16 +5,18 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 
 from jaxrules import checks, text
+from jaxrules.pytree import static
 from jaxrules.schema import stored
-from jaxrules.solvers import Status
+from jaxrules.solvers import History, Status
 
 _COSTS = {"steps": "step", "passes": "passes", "seconds": "seconds"}
 _BAND_POINTS = 200
 _ENDINGS = {
-    Status.CONVERGED: "its own stop test fired (for Descent, lower epsilon)",
+    Status.CONVERGED: "converged by its own test (for Descent, lower epsilon)",
     Status.MAX_STEPS: "out of steps",
     Status.STALLED: "stalled",
     Status.INVALID: "diverged",
@@ -30,24 +32,30 @@ class Band(NamedTuple):
     upper: np.ndarray
 
 
+def _upgrade_curve(fields: dict[str, Any]) -> dict[str, Any]:
+    """0.2.0 kept no loss and no slope."""
+    unknown = np.full(fields["gap"].shape, np.nan)
+    return {"loss": unknown, "slope": unknown, "valid": np.ones(unknown.shape, bool)} | fields
+
+
 @stored(
     "Curve",
     "name step passes seconds gap excess weights reached status floor compile_seconds "
     "learning_rate",
+    added="loss slope valid",
+    upgrade=_upgrade_curve,
 )
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Curve(text.Summarised):
-    """One solver's run, at n roughly log-spaced steps from the first to the last.
+class Curve(History):
+    """One solver's `History` in a race, at n roughly log-spaced steps, with its times and its end.
 
-    For a batch every array gains a leading axis, and a run that has ended repeats its last entry.
+    `weights` are what the solver would return after so many steps, and `loss` and `gap` are theirs
+    on the unshifted rules; after divergence the gap is infinite. For a batch every array gains a
+    leading axis, and a run that has ended repeats its last entry.
 
     Attributes:
       name: the solver's name in the race.
-      step, passes, seconds: (n,), the cost so far. A pass evaluates the loss and its gradient, or a
-        Hessian, on the data. The seconds are measured at both ends and interpolated between.
-      gap: (n,), the certified gap of the weights on the unshifted rules; infinite after divergence.
-      excess: (n,), their loss on those rules less the least loss.
-      weights: (n, s), what the solver would return after so many steps.
+      seconds: (n,), the time so far, measured at both ends and interpolated between.
+      excess: (n,), the loss less the least loss.
       reached: whether the gap came within the race's tolerance.
       status: the integer value of a `Status`: why the run ended.
       floor: no weights that Descent's slack allows have a smaller gap. Zero for other solvers.
@@ -55,23 +63,19 @@ class Curve(text.Summarised):
       learning_rate: the rate that tuning chose, if any.
     """
 
-    name: str
-    step: np.ndarray
-    passes: np.ndarray
+    _: dataclasses.KW_ONLY
+    name: str = static()
     seconds: np.ndarray
-    gap: np.ndarray
     excess: np.ndarray
-    weights: np.ndarray
     reached: np.ndarray
     status: np.ndarray
     floor: np.ndarray
-    compile_seconds: float
-    learning_rate: float | None
+    compile_seconds: float = static()
+    learning_rate: float | None = static()
 
     def member(self, index: int) -> Self:
-        """The curve of one problem of a batch."""
-        arrays = {name: value for name, value in vars(self).items() if np.ndim(value)}
-        return dataclasses.replace(self, **{name: value[index] for name, value in arrays.items()})
+        """The curve of the problem at this `index` in a batch."""
+        return jax.tree.map(lambda leaf: leaf[index], self)
 
     def band(self, against: str = "steps", measure: str = "gap") -> Band:
         """The quartiles of the "gap" or the "excess", against "steps", "passes" or "seconds"."""
@@ -96,6 +100,9 @@ class Curve(text.Summarised):
         medians = f": medians of {len(self.step)} problems" if self.step.ndim > 1 else ""
         header = ["steps", "passes", "ms", "gap", "excess"]
         return text.Report(f"{self.name}{medians}", text.Grid(header, rows))
+
+    def _repr_html_(self) -> str:
+        return self.summary().abridged()._repr_html_()
 
     def __repr__(self) -> str:
         last = {name: np.median(values) for name, values in _last(self).items()}

@@ -1,26 +1,29 @@
 """`compare`: a fair race between solvers."""
 
-from typing import Any
+import time
+from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
-from jaxrules.experiments.race import clock, entries, laps
+from jaxrules.experiments.race import clock, entries, following
 from jaxrules.experiments.race.comparison import Comparison, Curve
-from jaxrules.solvers import Descent, LogProblem, Problem, Solution, Solver, Status, solve
+from jaxrules.solvers import History, Problem, Solution, Solver, solve
+from jaxrules.solvers.names import SolverLike
 
 LEARNING_RATES = 10 ** np.linspace(-3, 2, 11)
 MAX_STEPS = 10_000
 
 
 def compare(
-    problem: Any,
-    solvers: Any = None,
+    problem: Problem | Sequence[Problem],
+    solvers: Mapping[str, SolverLike] | Sequence[SolverLike] | SolverLike = None,
     *,
     tol: float = 1e-6,
     max_steps: int | None = None,
-    learning_rates: Any = None,
+    learning_rates: ArrayLike | None = None,
 ) -> Comparison:
     """Races solvers to one certified gap: that of their weights on the given, unshifted rules.
 
@@ -38,10 +41,14 @@ def compare(
       max_steps: by default 10,000, or for Descent its own cap.
       learning_rates: those to try; by default two to each decade from 0.001 to 100.
 
+    Returns:
+      Each solver's curve of cost against error. It prints as a table.
+
     Raises:
       ValueError: for bad input, or a solver that cannot do the problem's loss.
 
     >>> import optax
+    >>> from jaxrules import LogProblem
     >>> problem = LogProblem([[0.8, 0.2], [0.2, 0.8]], sample_weight=[6, 4])
     >>> report = compare(problem, {"em": "em", "sgd": optax.sgd})
     >>> print(report.curves["sgd"].learning_rate, report.curves["em"].gap[-1] <= 1e-6)
@@ -51,41 +58,30 @@ def compare(
     given, batched = entries.read_problems(problem)
     tol = checks.number("tol", tol)
     checks.non_negative("tol", np.array(tol))
-    solvers = entries.read_solvers(solvers, given, tol)
+    methods = entries.read_solvers(solvers, given, tol)
     max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
     rates = LEARNING_RATES if learning_rates is None else _read_rates(learning_rates)
 
     with jax.enable_x64(True):
-        judged = jax.device_put(_rescaled(given))
-        for solver in solvers.values():  # A solver that does not suit should fail before any run.
-            jax.eval_shape(laps.with_rate(solver, 1.0).objective, _member(judged, 0))
+        judged = jax.device_put(given.rescaled())
         least_loss = np.asarray(_solve_each(judged).loss)
         curves = []
-        with text.progress(len(solvers), "solver") as progress:
-            for name, solver in solvers.items():
-                # Descent's shift does not commute with a change of scale.
-                own = jax.device_put(given) if isinstance(solver, Descent) else judged
+        with text.progress(len(methods), "solver") as progress:
+            for name, solver in methods.items():
+                own = judged if solver.scale_invariant else jax.device_put(given)
                 curve = _race(name, solver, own, judged, least_loss, tol, max_steps, rates)
                 curves.append(curve if batched else curve.member(0))
                 progress.update()
     return Comparison(tuple(curves), tol, rates)
 
 
-def _read_rates(learning_rates: Any) -> np.ndarray:
+def _read_rates(learning_rates: ArrayLike) -> np.ndarray:
     rates = np.ravel(checks.floats("learning_rates", learning_rates))
     if not rates.size:
         raise ValueError("learning_rates is empty.")
     valid = np.isfinite(rates) & (rates > 0)
     checks.require("learning_rates", rates, valid, "must be positive and finite")
     return np.unique(rates)
-
-
-def _rescaled(problems: Problem) -> Problem:
-    """Scales each row of likelihoods to a largest entry of 1, which moves no optimum and no gap."""
-    if not isinstance(problems, LogProblem):
-        return problems
-    scales = problems.outputs.max(-1, keepdims=True)
-    return problems.replace(outputs=problems.outputs / np.where(scales > 0, scales, 1))
 
 
 def _race(
@@ -99,36 +95,32 @@ def _race(
     rates: np.ndarray,
 ) -> Curve:
     if max_steps is None:
-        first = _member(given, 0)
-        max_steps = (
-            int(solver.default_max_steps(first)) if isinstance(solver, Descent) else MAX_STEPS
-        )
-    stops = laps.checkpoints(min(max_steps, 2**53))
-    runs = jax.device_get(laps.follow(given, judged, solver, rates, tol, stops))
+        bound = solver.step_bound(given.num_rules)
+        max_steps = MAX_STEPS if np.isnan(bound) else int(bound)
+    rates, started = rates if solver.lacks_rate else rates[:1], time.perf_counter()
+    runs, statuses = following.follow(given, judged, solver, rates, tol, min(max_steps, 2**53))
+    slowest = time.perf_counter() - started
     best = _best_run(runs, tol)
-    length = np.searchsorted(stops, runs.step[best].max()) + 1
-    lap = jax.tree.map(lambda leaf: np.array(leaf[best, :, :length]), runs)
-    rate = float(rates[best]) if laps.lacks_rate(solver) else None
+    length = (runs.step[best] == runs.step[best, :, -1:]).all(0).argmax() + 1
+    history = jax.tree.map(lambda leaf: np.array(leaf[best, :, :length]), runs)
+    rate = float(rates[best])
     members = [_member(given, index) for index in range(len(least_loss))]
-    timing = clock.measure(members, laps.with_rate(solver, rate), lap.step)
-    reached = lap.gap[:, -1] <= tol
+    compile_seconds, seconds = clock.measure(members, solver.with_rate(rate), history.step, slowest)
+    excess = np.nan_to_num(history.loss - least_loss[:, None], nan=np.inf, posinf=np.inf)
     return Curve(
+        **vars(history),
         name=name,
-        step=lap.step,
-        passes=lap.passes,
-        seconds=timing.seconds,
-        gap=lap.gap,
-        excess=np.nan_to_num(lap.loss - least_loss[:, None], nan=np.inf, posinf=np.inf).clip(0),
-        weights=lap.weights,
-        reached=reached,
-        status=np.where(reached, Status.CONVERGED.value, timing.status),
+        seconds=seconds,
+        excess=excess.clip(0),
+        reached=history.gap[:, -1] <= tol,
+        status=statuses[best].astype(int),
         floor=_floor(judged, solver, least_loss),
-        compile_seconds=timing.compile_seconds,
-        learning_rate=rate,
+        compile_seconds=compile_seconds,
+        learning_rate=rate if solver.lacks_rate else None,
     )
 
 
-def _best_run(runs: laps.Lap, tol: float) -> int:
+def _best_run(runs: History, tol: float) -> int:
     """The rate that solves the most problems; then that of the fewest passes, or least gap."""
     gap = runs.gap[..., -1]
     passes = np.median(np.where(gap <= tol, runs.passes[..., -1], np.inf), 1)
@@ -136,12 +128,10 @@ def _best_run(runs: laps.Lap, tol: float) -> int:
 
 
 def _floor(problems: Problem, solver: Solver, least_loss: np.ndarray) -> np.ndarray:
-    """The least excess loss, and so the least gap, of any weights that Descent's slack allows."""
-    if not isinstance(solver, Descent):
-        return np.zeros_like(least_loss)
+    """The least excess loss, and so the least gap, of any weights that the solver can return."""
     size = problems.num_rules
-    lowest = solver.project(jax.nn.one_hot(0, size)).min()
-    lowest *= 1 - solver.epsilon / 2 if solver.round_off else 1
+    if not (lowest := solver.least_weight(size)):
+        return np.zeros_like(least_loss)
     # Such weights are the mixtures of the rules, each with that much of every rule mixed in.
     table = (1 - size * lowest) * problems.outputs + lowest * problems.outputs.sum(
         -1, keepdims=True

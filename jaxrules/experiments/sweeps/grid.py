@@ -11,6 +11,8 @@ from jaxrules.experiments.task import Options, Plan, Task
 
 MAX_SAMPLE_SIZE = 10**15  # Counts are float64, which is exact below 2^53.
 
+CellKey = tuple[float, float, int]
+
 
 class Cell(NamedTuple):
     """A promise, the task's plan for it, and how many examples its trials draw."""
@@ -19,6 +21,10 @@ class Cell(NamedTuple):
     delta: float
     sample_size: int
     plan: Plan
+
+    @property
+    def key(self) -> CellKey:
+        return self.epsilon, self.delta, self.sample_size
 
     def streams(self, seeds: np.ndarray) -> np.ndarray:
         """The integers that trials' keys are made from. Nothing else in the grid affects them."""

@@ -1,7 +1,6 @@
 """The table that a sweep fills in, and its exchange between hosts."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -9,30 +8,57 @@ from jax.experimental import multihost_utils
 
 from jaxrules.experiments.task import Outcome
 
+Columns = dict[str, np.ndarray]
 
-def columns(outcomes: Outcome) -> dict[str, Any]:
+_LATER_COLUMNS = {"history.passes"}  # Stores of version 1 lack them, and they are then NaN.
+
+
+def columns(outcomes: Outcome) -> Columns:
     """The leaves by name, such as "excess" and "history.loss"."""
     leaves = jax.tree.leaves_with_path(outcomes)
     return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
 
 
+def join(tables: Sequence[Columns]) -> Columns:
+    """The rows of all the tables, in the columns that they share."""
+    names = (name for name in tables[0] if all(name in table for table in tables))
+    return {name: np.concatenate([table[name] for table in tables]) for name in names}
+
+
 class Results:
     """An array for each leaf of an outcome, with the axes (cell, seed) in front."""
 
-    def __init__(self, template: Outcome, num_cells: int, num_seeds: int) -> None:
+    def __init__(self, template: Outcome, num_cells: int, seeds: np.ndarray) -> None:
         self._structure = jax.tree.structure(template)
-        self._done = np.zeros((num_cells, num_seeds), bool)
+        self._done = np.zeros((num_cells, len(seeds)), bool)
         self._columns = {
-            name: np.zeros((num_cells, num_seeds, *leaf.shape), leaf.dtype)
+            name: np.zeros((num_cells, len(seeds), *leaf.shape), leaf.dtype)
             for name, leaf in columns(template).items()
         }
+        self._order = seeds.argsort()
+        self._sorted_seeds = seeds[self._order]
 
-    def fill(self, cell: int, positions: np.ndarray, values: Mapping[str, np.ndarray]) -> None:
+    def misfit(self, values: Columns) -> str | None:
+        """The name of a column that `values` lacks, or holds in another shape."""
         for name, column in self._columns.items():
-            if name not in values or values[name].shape[1:] != column.shape[2:]:
-                raise ValueError(f"Every trial's {name} must have the shape {column.shape[2:]}.")
-            column[cell, positions] = values[name]
+            fits = values[name].shape[1:] == column.shape[2:] if name in values else None
+            if not (name in _LATER_COLUMNS if fits is None else fits):
+                return name
+        return None
+
+    def fill(self, cell: int, positions: np.ndarray, values: Columns) -> None:
+        if name := self.misfit(values):
+            shape = self._columns[name].shape[2:]
+            raise ValueError(f"Every trial's {name} must have the shape {shape}.")
+        for name, column in self._columns.items():
+            column[cell, positions] = values.get(name, np.nan)
         self._done[cell, positions] = True
+
+    def fill_by_seed(self, cell: int, trials: Columns) -> None:
+        """Takes those of the trials whose seeds are the sweep's."""
+        found = self._sorted_seeds.searchsorted(trials["seed"]).clip(max=len(self._order) - 1)
+        used = self._sorted_seeds[found] == trials["seed"]
+        self.fill(cell, self._order[found[used]], {name: x[used] for name, x in trials.items()})
 
     def wanted(self) -> np.ndarray:
         """The trials that are missing and fall to this host. Hosts take them in turn."""
@@ -44,12 +70,20 @@ class Results:
         """Every host's outcomes, with `shape` in place of the first two axes."""
         leaves = [column.reshape(-1, *column.shape[2:]) for column in self._columns.values()]
         if jax.process_count() > 1:
-            # A collective gives up on a host that is 30 s late. This barrier waits for it.
-            with multihost_utils.live_devices(jax.devices()):
-                pass
+            _wait_for_hosts()
             leaves = list(map(_exchange, leaves))
         shaped = [leaf.reshape(shape + leaf.shape[1:]) for leaf in leaves]
         return jax.tree.unflatten(self._structure, shaped)
+
+
+def _wait_for_hosts() -> None:
+    """A collective gives up on a host that is late, so this one is tried until all have come."""
+    while True:
+        try:
+            return multihost_utils.sync_global_devices("sweep")
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if "DEADLINE_EXCEEDED" not in str(error):
+                raise
 
 
 def _exchange(column: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
 from jaxrules.certificates.pac import SolverChoice
-from jaxrules.experiments.sweeps import chunks
+from jaxrules.experiments.sweeps.experiment import Experiment
 from jaxrules.experiments.sweeps.grid import Cell, Grid
 from jaxrules.experiments.sweeps.results import Results, columns
 from jaxrules.experiments.sweeps.store import Store
@@ -19,16 +20,18 @@ from jaxrules.experiments.task import Options, Outcome, Task
 from jaxrules.fit import ConvergenceWarning
 from jaxrules.solvers import Status
 
+_LEAST_BYTES = 37  # Of a trial's results.
+
 
 def sweep(
     task: Task,
-    epsilons: Any,
-    deltas: Any,
-    seeds: Any = 1000,
+    epsilons: ArrayLike,
+    deltas: ArrayLike,
+    seeds: ArrayLike = 1000,
     *,
     loss: str | None = None,
     solver: SolverChoice = None,
-    sample_sizes: Any = None,
+    sample_sizes: ArrayLike | None = None,
     max_steps: int | None = None,
     history: int | None = None,
     store: str | os.PathLike | None = None,
@@ -47,15 +50,18 @@ def sweep(
       seeds: a count, or a range or list of seeds.
       loss: "log" for KL divergence, or "quadratic". By default the task's first, usually "log".
       solver: for mixtures, a name such as "newton" (the default) or "descent-adaptive"; a solver;
-        or a function from the gap to reach, epsilon/10, to a solver.
+        an optax optimizer; or a function from the gap to reach, epsilon/10, to a solver.
       sample_sizes: sizes to use in place of the theorem's, as an axis before the seed's.
       max_steps, history: as in `solve`, for each trial.
       store: a directory that keeps finished trials. Those already there are not run again.
       chunk_size: how many trials a thread runs at once; by default what suits task and device.
       workers: the number of threads; by default one for each core.
 
+    Returns:
+      Every trial's true excess, with failure rates and quantiles.
+
     Raises:
-      ValueError: for bad input, a grid too large for memory, or a store of another sweep.
+      ValueError: for bad input, a grid too large for memory, or a store of other data or code.
 
     Warns:
       ConvergenceWarning: if some trials did not converge. They count as failures.
@@ -73,13 +79,13 @@ def sweep(
 
     with jax.enable_x64(True), contextlib.ExitStack() as stack:
         prepared = task.prepare(options.loss)
-        first = next(grid.cells(prepared, options))
-        if task.traceable:
-            stack.enter_context(chunks.current_code(prepared, first.plan))
-        template = chunks.template(prepared, first, grid.seeds[0])
+        grid.require_room(_LEAST_BYTES)  # Before planning every cell.
+        cells = list(grid.cells(prepared, options))
+        experiment = Experiment(prepared, options, len(grid.seeds), chunk_size, workers, cells)
+        template = experiment.template(cells[0], grid.seeds[0])
         grid.require_room(sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(template)))
-        cells, seeds = list(grid.cells(prepared, options)), np.asarray(grid.seeds, np.int64)
-        results = Results(template, len(cells), len(seeds))
+        seeds = np.asarray(grid.seeds, np.int64)
+        results = Results(template, len(cells), seeds)
 
         keeper = None
         if store is not None:
@@ -87,20 +93,11 @@ def sweep(
             named = options._replace(solver="function" if callable(solver) else solver or "newton")
             # What a task of the user's prepares may come from a file, which its fields only name.
             whole = task if type(task).__module__.startswith("jaxrules.") else (task, prepared)
-            keeper = Store(store, {"task": whole, **named._asdict()}, cells, seeds)
+            keeper = Store(store, {"task": whole, **named._asdict()}, experiment, cells)
             keeper.restore(results)
             stack.callback(keeper.flush)
-
-        wanted = results.wanted()
-        progress = stack.enter_context(text.progress(int(wanted.sum()), "trial"))
-        finished = chunks.run(prepared, cells, seeds, wanted, chunk_size, workers)
-        for chunk in stack.enter_context(contextlib.closing(finished)):
-            results.fill(chunk.cell, chunk.positions, columns(chunk.outcomes))
-            if keeper:
-                keeper.add(chunk)
-            progress.update(len(chunk.positions))
-        if keeper:
-            keeper.flush()  # Before waiting for the other hosts.
+        _run_missing(experiment, cells, seeds, results, keeper)
+    with jax.enable_x64(True):
         outcomes = results.gather(grid.shape)
 
     if (stopped := outcomes.status[outcomes.status != Status.CONVERGED]).size:
@@ -109,6 +106,33 @@ def sweep(
             f"{message} {Status(int(stopped[0])).message}", ConvergenceWarning, stacklevel=2
         )
     return _trials(prepared, grid._replace(seeds=seeds), options, cells, outcomes)
+
+
+def _run_missing(
+    experiment: Experiment,
+    cells: list[Cell],
+    seeds: np.ndarray,
+    results: Results,
+    store: Store | None,
+) -> None:
+    wanted = results.wanted()
+    positions = {i: np.flatnonzero(row) for i, row in enumerate(wanted) if row.any()}
+    numbers, work = list(positions), ((cells[i], seeds[at]) for i, at in positions.items())
+    with text.progress(int(wanted.sum()), "trial") as progress:
+        progress.miniters = 0  # So that the bar also moves while no trial finishes.
+
+        def report(steps: int) -> None:
+            progress.set_postfix_str(f"step {steps:,}", refresh=False)
+            progress.update(0)
+
+        with contextlib.closing(experiment.run(work, report)) as chunks:
+            for chunk in chunks:
+                number, outcomes = numbers[chunk.batch], columns(chunk.results)
+                finished = positions[number][chunk.rows]
+                results.fill(number, finished, outcomes)
+                if store:
+                    store.add(cells[number], seeds[finished], outcomes, chunk.lanes)
+                progress.update(len(finished))
 
 
 def _read_options(task: Any, loss: Any, solver: Any, max_steps: Any, history: Any) -> Options:

@@ -13,22 +13,35 @@ from typing import Any
 import numpy as np
 
 from jaxrules import archive
-from jaxrules.experiments.sweeps.chunks import Chunk
+from jaxrules.experiments.sweeps.experiment import Experiment
 from jaxrules.experiments.sweeps.fingerprint import fingerprint
-from jaxrules.experiments.sweeps.grid import Cell
-from jaxrules.experiments.sweeps.results import Results, columns
+from jaxrules.experiments.sweeps.grid import Cell, CellKey
+from jaxrules.experiments.sweeps.results import Columns, Results, join
+from jaxrules.experiments.sweeps.verification import Witnesses
 
-_KIND, _VERSION = "jaxrules sweep", 1
-_FILES = "trials-*.npz"
+_KIND, _VERSION = "jaxrules sweep", 2
+_FILES, _FIRST_FILE = "trials-*.npz", "trials-first.npz"
 _CELL_COLUMNS = ("epsilon", "delta", "sample_size")
+_PLAIN_SETTINGS = ("loss", "max_steps", "history")  # Version 1's other digests covered bytecode.
 _LONGEST_WAIT = 5.0
 
 
 def read_store(directory: str | os.PathLike) -> dict[str, np.ndarray]:
-    """Every trial in a store, finished or not, as columns with a row per trial.
+    """Reads every trial in a store, finished or not. It needs no task, and changes nothing.
 
-    The columns are epsilon, delta, sample_size, seed and the fields of `Outcome`, and the rows are
-    sorted by the first four. It needs no task, and changes nothing.
+    Args:
+      directory: the `store` of a sweep.
+
+    Returns:
+      Columns with a row per trial: epsilon, delta, sample_size and seed, by which the rows are
+      sorted, and the fields of `Outcome`.
+
+    >>> import tempfile, jaxrules
+    >>> task = jaxrules.MixtureTask([1.0], [[0.3, 0.7]], [[[0.9, 0.1], [0.1, 0.9]]])
+    >>> with tempfile.TemporaryDirectory() as store:
+    ...     trials = jaxrules.sweep(task, 0.1, 0.05, seeds=20, store=store)
+    ...     len(read_store(store)["excess"])
+    20
     """
     parts = []
     for path in sorted(pathlib.Path(directory).glob(_FILES)):
@@ -40,17 +53,24 @@ def read_store(directory: str | os.PathLike) -> dict[str, np.ndarray]:
             )
     if not parts:
         raise ValueError(f"{directory} holds no trials.")
-    table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    table = join(parts)
     keys = np.rec.fromarrays([table[name] for name in (*_CELL_COLUMNS, "seed")])
     _, rows = np.unique(keys, return_index=True)
     return {name: column[rows] for name, column in table.items()}
 
 
 class Store:
-    """Reads the trials that a sweep needs from a directory, and adds the ones that it runs."""
+    """Reads the trials that a sweep needs from a directory, and adds the ones that it runs.
+
+    It refuses a directory whose data or settings differ, or whose trials no longer repeat.
+    """
 
     def __init__(
-        self, directory: Any, settings: Mapping[str, Any], cells: Sequence[Cell], seeds: np.ndarray
+        self,
+        directory: str | os.PathLike,
+        settings: Mapping[str, object],
+        experiment: Experiment,
+        cells: Sequence[Cell],
     ) -> None:
         self._directory = pathlib.Path(directory)
         if self._directory.is_file():
@@ -58,76 +78,97 @@ class Store:
         self._directory.mkdir(parents=True, exist_ok=True)
         self._settings = {name: fingerprint(value) for name, value in settings.items()}
         self._plans = {_promise(cell): fingerprint(cell.plan) for cell in cells}
-        self._cells, self._seeds = cells, seeds
-        self._unsaved: list[Chunk] = []
+        self._experiment, self._cells = experiment, cells
+        self._unsaved: list[Columns] = []
+        self._promises: set[str] = set()
+        self._lanes: set[int] = set()
+        self._claimed = False
         self._opened = self._saved = time.monotonic()
 
     def restore(self, results: Results) -> None:
-        numbers = collections.defaultdict(list)
-        for number, cell in enumerate(self._cells):
-            numbers[cell[:3]].append(number)
-        order = self._seeds.argsort()
-        ordered = self._seeds[order]
-        for table in self._tables():
-            keys = np.stack([table[name] for name in _CELL_COLUMNS], 1)
-            starts = np.flatnonzero((keys[1:] != keys[:-1]).any(1)) + 1
-            for rows in np.split(np.arange(len(keys)), starts):
-                found = np.searchsorted(ordered, table["seed"][rows]).clip(max=len(order) - 1)
-                used = ordered[found] == table["seed"][rows]
-                for number in numbers[tuple(keys[rows[0]].tolist())]:
-                    values = {name: column[rows[used]] for name, column in table.items()}
-                    results.fill(number, order[found[used]], values)
+        """Fills in the stored trials, once they are verified, and tidies up after a kill."""
+        self._claimed = self._verify(results)
+        archive.remove_partial_files(self._directory)
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, cell: Cell, seeds: np.ndarray, outcomes: Columns, lanes: int) -> None:
         """Quick chunks share a file, so that writing stays a small part of the work."""
-        self._unsaved.append(chunk)
+        keys = {name: np.full(len(seeds), getattr(cell, name)) for name in _CELL_COLUMNS}
+        self._unsaved.append(keys | {"seed": seeds} | outcomes)
+        self._promises.add(_promise(cell))
+        self._lanes.add(lanes)
         now = time.monotonic()
-        if now - self._saved >= min((now - self._opened) / 20, _LONGEST_WAIT):
+        if not self._claimed or now - self._saved >= min((now - self._opened) / 20, _LONGEST_WAIT):
             self.flush()
 
     def flush(self) -> None:
-        chunks, self._unsaved = self._unsaved, []
-        if not chunks:
+        parts, self._unsaved = self._unsaved, []
+        if not parts:
             return
-        cells = [self._cells[chunk.cell] for chunk in chunks]
-        lengths = [len(chunk.positions) for chunk in chunks]
-        table = {
-            name: np.repeat([getattr(cell, name) for cell in cells], lengths)
-            for name in _CELL_COLUMNS
-        }
-        table["seed"] = self._seeds[np.concatenate([chunk.positions for chunk in chunks])]
-        parts = [columns(chunk.outcomes) for chunk in chunks]
-        table |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        plans = {promise: self._plans[promise] for promise in map(_promise, cells)}
-        path = self._directory / _FILES.replace("*", uuid.uuid4().hex)
-        archive.write(path, _KIND, _VERSION, {"settings": self._settings, "plans": plans}, table)
+        plans = {promise: self._plans[promise] for promise in sorted(self._promises)}
+        header = {"settings": self._settings, "plans": plans, "lanes": sorted(self._lanes)}
+        self._promises, self._lanes = set(), set()
+        content = _KIND, _VERSION, header, join(parts)
+        # Of sweeps that found the directory empty, only one can write the first file.
+        while not self._claimed:
+            if archive.create(self._directory / _FIRST_FILE, *content):
+                self._claimed, self._saved = True, time.monotonic()
+                return
+            self._claimed = self._verify(None)
+        archive.create(self._directory / _FILES.replace("*", uuid.uuid4().hex), *content)
         self._saved = time.monotonic()
 
-    def _tables(self) -> Iterator[dict[str, np.ndarray]]:
-        damaged = []
+    def _verify(self, results: Results | None) -> bool:
+        """Checks the directory, copies its trials to `results`, and says whether it has any."""
+        numbers = collections.defaultdict(list)
+        for number, cell in enumerate(self._cells):
+            numbers[cell.key].append(number)
+        witnesses, damaged, has_digests = Witnesses(), [], []
         for path in sorted(self._directory.glob(_FILES)):
             try:
                 header, table = archive.read(path, _KIND, _VERSION)
             except (archive.DamagedFileError, FileNotFoundError):  # Another host may have moved it.
                 damaged.append(path)
-            else:
-                self._require_same(header)
-                yield table
+                continue
+            has_digests.append(self._require_same(header))
+            if results and (name := results.misfit(table)):
+                raise self._refusal(f"another shape of {name}")
+            for key, trials in _by_cell(table):
+                witnesses.add(key, trials, header.get("lanes", ()))
+                for number in numbers.get(key, ()) if results else ():
+                    results.fill_by_seed(number, trials)  # type: ignore[union-attr]
+        if change := witnesses.find_change(self._experiment, numbers, all(has_digests)):
+            raise self._refusal(f"another task or other code: {change}")
         for path in damaged:
             with contextlib.suppress(FileNotFoundError):
-                path.rename(path.with_suffix(".damaged"))
+                path.replace(path.with_suffix(".damaged"))
             message = f"{path} is damaged. It is set aside, and its trials are run again."
             warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return bool(has_digests)
 
-    def _require_same(self, header: Any) -> None:
+    def _require_same(self, header: Any) -> bool:
+        """Compares the fingerprints, and says whether the file has them all."""
         ours, theirs = self._settings | self._plans, header["settings"] | header["plans"]
-        for name, digest in theirs.items():
-            if ours.get(name, digest) != digest:
+        complete = "lanes" in header
+        for name in theirs if complete else _PLAIN_SETTINGS:
+            if ours.get(name, theirs[name]) != theirs[name]:
                 what = name if name in self._settings else f"solver or plan at {name}"
-                raise ValueError(
-                    f"The store {self._directory} was made with another {what}. "
-                    "Restore that setting, or give a new directory."
-                )
+                raise self._refusal(f"another {what}")
+        return complete
+
+    def _refusal(self, cause: str) -> ValueError:
+        return ValueError(
+            f"The store {self._directory} was made with {cause}. Go back to that, or give a new "
+            "directory. read_store still reads it."
+        )
+
+
+def _by_cell(table: Columns) -> Iterator[tuple[CellKey, Columns]]:
+    """The stretches of rows that belong to one cell."""
+    keys = np.stack([table[name] for name in _CELL_COLUMNS], 1)
+    starts = np.flatnonzero((keys[1:] != keys[:-1]).any(1)) + 1
+    for start, stop in zip([0, *starts], [*starts, len(keys)], strict=True):
+        epsilon, delta, size = keys[start].tolist()
+        yield (epsilon, delta, int(size)), {name: x[start:stop] for name, x in table.items()}
 
 
 def _promise(cell: Cell) -> str:

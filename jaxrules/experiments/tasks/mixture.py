@@ -5,17 +5,17 @@ from typing import Any, Self
 import chex
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxrules import arrays, bounds, checks
 from jaxrules.certificates import pac
 from jaxrules.data import outputs
-from jaxrules.experiments.task import Options, Outcome, Plan, Task
-from jaxrules.experiments.trial import run_trial
+from jaxrules.experiments.task import Options, Outcome, Plan, SolverTask
+from jaxrules.experiments.trial import Trial, TrialJob
 from jaxrules.learners.mixture import fit_mixture
 from jaxrules.losses import LOSSES
 from jaxrules.pytree import static
-from jaxrules.solvers import Descent, LogProblem, Problem, QuadraticProblem, Solver
+from jaxrules.solvers import Newton, Problem, Solver, slices
+from jaxrules.solvers.problems import PROBLEMS
 
 
 class MixturePlan(Plan):
@@ -28,7 +28,7 @@ class MixturePlan(Plan):
     history: int | None = static(default=None)
 
 
-class MixtureTask(Task[MixturePlan]):
+class MixtureTask(SolverTask[MixturePlan]):
     """Learn the target on a finite domain by a mixture of fixed rules.
 
     Args:
@@ -43,8 +43,6 @@ class MixtureTask(Task[MixturePlan]):
     >>> float(task.population("quadratic").loss([0.5, 0.5]))
     0.5
     """
-
-    takes_solver = True
 
     domain: Any
     target: Any
@@ -99,7 +97,8 @@ class MixtureTask(Task[MixturePlan]):
     def prepare(self, loss: str) -> Self:
         task = self.checked()
         x, y = np.divmod(task.support, task.num_labels)
-        if loss == "log" and (impossible := np.flatnonzero(~task.rules[x, :, y].any(1))).size:
+        impossible = np.flatnonzero(~task.rules[x, :, y].any(1))
+        if impossible.size and not LOSSES[loss].bounded:
             raise ValueError(
                 f"rules: every rule gives probability zero to label {y[impossible[0]]} at row "
                 f"{x[impossible[0]]}, which the target allows. The best log loss is infinite, so "
@@ -112,15 +111,12 @@ class MixtureTask(Task[MixturePlan]):
     def plan(self, epsilon: float, delta: float, options: Options) -> MixturePlan:
         sizes = self.num_rules, self.num_labels
         chosen = pac.plan(epsilon, delta, *sizes, options.loss, options.solver)
-        step_bound = np.nan
-        if isinstance(chosen.solver, Descent):
-            chosen.solver.check_input("rules", self.rules, self.num_labels)
-            step_bound = float(bounds.descent_step_bound(chosen.solver.epsilon, *sizes))
+        chosen.solver.check_input("rules", self.rules, self.num_labels)
         return MixturePlan(
             loss=options.loss,
             sample_size=chosen.sample_size,
             shift=chosen.whole_shift,
-            step_bound=step_bound,
+            step_bound=chosen.solver.step_bound(self.num_rules),
             solver=chosen.solver,
             outer_shift=chosen.shift,
             allowed_gap=chosen.allowed_gap,
@@ -131,20 +127,20 @@ class MixtureTask(Task[MixturePlan]):
     def sample_estimate(self, epsilon: float, delta: float) -> float:
         return bounds.mixture_sample_estimate(epsilon, delta, self.num_rules)
 
-    def trial(self, key: Array, plan: MixturePlan) -> Outcome:
-        trial = run_trial(
-            *(self, key, plan.sample_size, plan.solver, plan.outer_shift),
-            loss=plan.loss,
-            least_loss=self.least_loss,
-            max_steps=plan.max_steps,
-            history=plan.history,
-        )
+    def job(self, plan: MixturePlan) -> TrialJob:
+        settings = plan.sample_size, plan.solver or Newton(), plan.outer_shift, self.least_loss
+        return TrialJob(self, *settings, plan.max_steps, plan.loss, plan.history)
+
+    def runs_long(self, plan: MixturePlan) -> bool:
+        return slices.are_needed(plan.solver or Newton(), self.footprint(plan), self.num_rules)
+
+    def outcome(self, result: Trial, plan: MixturePlan) -> Outcome:
         shared = ("excess", "status", "steps", "gap", "weights", "history")
-        fields = {name: getattr(trial, name) for name in shared}
-        return Outcome(guaranteed=trial.gap <= plan.allowed_gap, **fields)
+        fields = {name: getattr(result, name) for name in shared}
+        return Outcome(guaranteed=result.gap <= plan.allowed_gap, **fields)
 
     def footprint(self, plan: MixturePlan) -> int:
-        rows = len(self.support) * (1 if plan.loss == "log" else self.num_labels)
+        rows = len(self.support) * self.num_labels ** (PROBLEMS[plan.loss].ndim - 2)
         return (rows + min(self.num_rules, 2 * rows)) * self.num_rules
 
     def population(self, loss: str) -> Problem:
@@ -157,6 +153,4 @@ class MixtureTask(Task[MixturePlan]):
         pairs = jnp.arange(target.size) if self.support is None else self.support
         x, y = jnp.divmod(pairs, self.num_labels)
         joint = domain[x] * target[x, y]
-        if loss == "log":
-            return LogProblem(rules[x, :, y], joint).prepare()
-        return QuadraticProblem(rules[x], y, joint).prepare()
+        return PROBLEMS[loss].from_probs(rules[x], y, joint).prepare()

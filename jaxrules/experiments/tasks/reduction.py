@@ -3,19 +3,19 @@
 from typing import Any, Self
 
 import jax.numpy as jnp
-from jax import Array
 
 from jaxrules import bounds
 from jaxrules.distances import kl_divergence
-from jaxrules.experiments.task import Options, Outcome, Task
+from jaxrules.experiments.task import Options, Outcome, SolverTask
 from jaxrules.experiments.tasks.mixture import MixturePlan, MixtureTask
+from jaxrules.experiments.trial import Trial, TrialJob
 from jaxrules.pytree import static
 from jaxrules.rules import Table
 
 _REALISABLE = 1e-9  # The quadratic distance that rounding and the solver's tolerance can explain.
 
 
-class ReductionTask(Task[MixturePlan]):
+class ReductionTask(SolverTask[MixturePlan]):
     """Learn a mixture to the quadratic distance of `bounds.reduction_settings`, and shift it.
 
     A trial's excess is the KL divergence from the target. Its gap is under quadratic loss.
@@ -33,7 +33,6 @@ class ReductionTask(Task[MixturePlan]):
     """
 
     losses = ("log",)
-    takes_solver = True
 
     task: MixtureTask
     constants: str = static(default="tight")
@@ -58,9 +57,17 @@ class ReductionTask(Task[MixturePlan]):
         # Whatever the target misses the class by comes out of the solver's allowance.
         return inner.replace(shift=shift, allowed_gap=inner.allowed_gap - self.distance)
 
-    def trial(self, key: Array, plan: MixturePlan) -> Outcome:
-        task, outcome = self.task, self.task.trial(key, plan)
-        learned = Table(jnp.einsum("nsk,s->nk", task.rules, outcome.weights)).shift(plan.shift)
+    def job(self, plan: MixturePlan) -> TrialJob:
+        return self.task.job(plan)
+
+    def runs_long(self, plan: MixturePlan) -> bool:
+        return self.task.runs_long(plan)
+
+    def outcome(self, result: Trial, plan: MixturePlan) -> Outcome:
+        task, outcome = self.task, self.task.outcome(result, plan)
+        learned = Table(
+            jnp.einsum("nsk,s->nk", task.rules, outcome.weights, precision="highest")
+        ).shift(plan.shift)
         points = jnp.arange(len(task.domain))
         excess = kl_divergence(Table(task.target), learned, points, task.domain)
         return outcome.replace(excess=excess)

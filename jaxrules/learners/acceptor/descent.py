@@ -12,12 +12,13 @@ import numpy as np
 import optax
 from jax import Array
 
-from jaxrules import arrays, losses
+from jaxrules import arrays, losses, machine
 from jaxrules.learners.acceptor import strings
 from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.selection import NEGLIGIBLE
 from jaxrules.rules.acceptor import Acceptor
-from jaxrules.solvers.constraints import Constraint, line_search_steps
+from jaxrules.solvers.adapters import line_search_steps
+from jaxrules.training.trainer import Progress, Settings, Trainer
 
 DEFAULT_OPTIMIZER = optax.adam(0.2)
 BATCH_LETTERS, LEAST_BATCH, MOST_BATCH = 4096, 16, 96
@@ -36,14 +37,8 @@ class Trained(NamedTuple):
     loss: float
 
 
-class _Run(NamedTuple):
-    logits: Any
-    state: optax.OptState
-    total: Any  # Of the probabilities since the last check.
-
-
 @dataclasses.dataclass(frozen=True)
-class Trainer:
+class Restarts:
     """How to train, and what to call at each check."""
 
     loss: str
@@ -77,6 +72,7 @@ class Trainer:
                 least = min(entry.loss for entry in best)
                 record, idle = (least, 0) if least < record - NEGLIGIBLE else (record, idle + 1)
                 self.tick()
+                machine.stop_if_cancelled()
                 if idle == PATIENCE or least < NEGLIGIBLE:
                     break
         return best
@@ -85,15 +81,16 @@ class Trainer:
         """The mean over each stretch of steps, which is free of most of the batches' noise."""
         with np.errstate(divide="ignore"):
             logits = jax.tree.map(lambda probs: np.log(probs).clip(min=LOG_OF_ZERO), starts)
-        zeros = jax.tree.map(np.zeros_like, starts)
-        run = _Run(logits, _init(logits, self.optimizer), zeros)
-        searches = line_search_steps(run.state) is not None
+        settings = Settings(self.optimizer, _MEAN_LOSSES[self.loss], "softmax", (True, True))
+        example = np.zeros((1, 1), np.int32), np.zeros(1, int), None
+        runs = _start(Trainer(starts, example, settings), logits)
+        searches = line_search_steps(runs.state) is not None
         batches = _batches(training, LINE_SEARCH_SCALE if searches else 1, self.rng)
         while True:
-            run = run._replace(total=zeros)
+            total = jax.tree.map(np.zeros_like, starts)
             for batch in itertools.islice(batches, STEPS_PER_CHECK):
-                run = _step(run, batch, self.optimizer, self.loss)
-            yield jax.tree.map(lambda total: np.asarray(total) / STEPS_PER_CHECK, run.total)
+                runs, total = _step(runs, total, batch, settings)
+            yield jax.tree.map(lambda leaf: np.asarray(leaf) / STEPS_PER_CHECK, total)
 
 
 def _batches(sample: StringSample, scale: int, rng: np.random.Generator) -> Iterator[Any]:
@@ -119,24 +116,23 @@ def _batches(sample: StringSample, scale: int, rng: np.random.Generator) -> Iter
 _each_probs = jax.jit(jax.vmap(Acceptor.probs, (0, None)))
 
 
-@functools.partial(jax.jit, static_argnames="optimizer")
-def _init(logits: Acceptor, optimizer: optax.GradientTransformation) -> optax.OptState:
-    return jax.vmap(optimizer.init)(logits)
+def _mean_loss(loss: losses.Loss, acceptor: Acceptor, x: Array, y: Array, weights: Array) -> Array:
+    """From `probs`, since under `vmap` the guard in `log_probs` would double the cost."""
+    return arrays.average(loss.per_example(acceptor.probs(x), y), weights)
 
 
-@functools.partial(jax.jit, static_argnames=("optimizer", "loss"))
-def _step(runs: _Run, batch: Any, optimizer: optax.GradientTransformation, loss: str) -> _Run:
-    x, labels, weights = batch
+_MEAN_LOSSES = {name: functools.partial(_mean_loss, loss) for name, loss in losses.LOSSES.items()}
 
-    def mean_loss(acceptor: Acceptor) -> Array:
-        return arrays.average(
-            losses.ALL_LOSSES[loss].per_example(acceptor.probs(x), labels), weights
-        )
 
-    def step(run: _Run) -> _Run:
-        softmax = Constraint("softmax", run.logits.trainable(), project=lambda acceptor: acceptor)
-        value, gradient = jax.value_and_grad(mean_loss)(softmax.decode(run.logits))
-        logits, state = softmax.step(optimizer, mean_loss, run.logits, run.state, value, gradient)
-        return _Run(logits, state, optax.tree.add(run.total, softmax.decode(logits)))
+@jax.jit
+def _start(trainer: Trainer, logits: Acceptor) -> Progress:
+    return jax.vmap(lambda rule, params: trainer.replace(rule=rule).start(params))(
+        trainer.rule, logits
+    )
 
-    return jax.vmap(step)(runs)
+
+@functools.partial(jax.jit, static_argnames="settings")
+def _step(runs: Progress, total: Acceptor, batch: Any, settings: Settings) -> tuple[Progress, Any]:
+    """The next step of each run, and the sum of the probabilities so far."""
+    runs = jax.vmap(lambda run: Trainer(run.best[0], batch, settings).step(run))(runs)
+    return runs, optax.tree.add(total, jax.tree.map(jax.nn.softmax, runs.params))

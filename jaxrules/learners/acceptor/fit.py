@@ -13,6 +13,7 @@ from jaxrules.learners.acceptor.learner import Learner, Settings
 from jaxrules.learners.acceptor.result import AcceptorFit, Attempt
 from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.losses import LOSSES
+from jaxrules.solvers.adapters import require_optimizer
 
 METHODS = ("auto", "merging", "gradient")
 
@@ -111,7 +112,7 @@ def _read_settings(
     checks.choice("method", method, METHODS)
     if not isinstance(accepting_set, bool | np.bool_):
         raise ValueError(f"accepting_set must be True or False; got {accepting_set!r}.")
-    checks.built(optimizer)
+    require_optimizer(optimizer)
     if not 0 < (effort := checks.number("effort", effort)) < np.inf:
         raise ValueError(f"effort must be positive and finite; got {effort!r}.")
     states = None if states is None else checks.count("states", states)

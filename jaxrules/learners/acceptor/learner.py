@@ -8,7 +8,7 @@ import optax
 
 from jaxrules import arrays
 from jaxrules.learners.acceptor import codes, edits, starts, strings, tables
-from jaxrules.learners.acceptor.descent import Trainer
+from jaxrules.learners.acceptor.descent import Restarts
 from jaxrules.learners.acceptor.merging import Found, Merger
 from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.selection import NEGLIGIBLE, Candidate, Contest
@@ -50,7 +50,7 @@ class Learner:
         self.sample, self.settings, self.rng, self.tick = sample, settings, rng, tick
         self.training, self.held_out = sample.split(rng)
         self.contest = Contest(self.held_out, settings.loss)
-        self.trainer = Trainer(settings.loss, settings.optimizer, settings.effort, rng, tick)
+        self.trainer = Restarts(settings.loss, settings.optimizer, settings.effort, rng, tick)
         self.max_states = min(settings.states or MAX_STATES, self._fitting(MAX_TRANSITIONS))
 
     def learn(self) -> Candidate:

@@ -14,9 +14,9 @@ from jaxrules.fit import ConvergenceWarning
 from jaxrules.learners.mixture import copies, inputs
 from jaxrules.learners.mixture.inputs import Inputs
 from jaxrules.learners.mixture.result import MixtureFit
-from jaxrules.solvers import Descent, Problem, Solver, Status, solve
+from jaxrules.solvers import Problem, Solution, Solver, Status, slices, solve
 from jaxrules.solvers.base import ExactSolver, uniform
-from jaxrules.solvers.names import read_solver
+from jaxrules.solvers.names import SolverLike, read_solver
 
 
 def fit_mixture(
@@ -29,7 +29,7 @@ def fit_mixture(
     sample_weight: Any = None,
     counts: Any = None,
     init: Any = None,
-    solver: Solver | str | None = None,
+    solver: SolverLike = None,
     tol: float | None = None,
     max_steps: int | None = None,
     names: Any = None,
@@ -50,7 +50,7 @@ def fit_mixture(
       sample_weight: (m,), relative weights, not negative. Their scale does not matter.
       counts: (m,), how many examples each row stands for.
       init: weights to start from, in order or by name, or an earlier fit.
-      solver: a `Solver` or its name; by default "newton".
+      solver: a `Solver`, its name or an optax optimizer; by default "newton".
       tol: how close to the least loss to come; by default 1e-10.
       max_steps: by default, more than the solver should need.
       names: the rules' names; by default the input's column names or keys.
@@ -79,11 +79,13 @@ def fit_mixture(
     if max_steps is not None:
         max_steps = checks.count("max_steps", max_steps, least=0, most=np.iinfo(np.int64).max)
     offset = 0.0 if data.log_scales is None else -float((data.shares * data.log_scales).sum())
-    # Descent's shift does not commute with a change of scale, so it gets the user's own numbers.
-    unscaled = _unscaled(data, method) if isinstance(method, Descent) and loss == "log" else None
+    unscaled = None if method.scale_invariant else _unscaled(data, method)
 
     with jax.enable_x64(True):
-        packed = np.array(_solve_and_diagnose(data.compact, unscaled, method, init, max_steps))
+        problem, solution = data.compact, None
+        if unscaled or slices.are_needed(method, problem.outputs.size, problem.num_rules):
+            solution = slices.solve(unscaled or problem, method, init=init, max_steps=max_steps)
+        packed = np.array(_solve_and_diagnose(problem, solution, method, init, max_steps))
     weights, own_losses, gradient = packed[: 3 * len(names)].reshape(3, -1)
     least_loss, gap, steps, status, shift, average_loss = packed[3 * len(names) :].tolist()
 
@@ -144,7 +146,9 @@ def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
     return solver
 
 
-def _unscaled(data: Inputs, solver: Descent) -> Problem:
+def _unscaled(data: Inputs, solver: Solver) -> Problem:
+    """The problem in the user's own numbers."""
+    jax.eval_shape(solver.objective, data.compact)  # It may refuse the loss.
     table = data.outputs
     if data.log_scales is not None:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -156,10 +160,10 @@ def _unscaled(data: Inputs, solver: Descent) -> Problem:
 
 @machine.outermost_jit
 def _solve_and_diagnose(
-    problem: Problem, unscaled: Problem | None, solver: Solver, init: Any, max_steps: Any
+    problem: Problem, solution: Solution | None, solver: Solver, init: Any, max_steps: Any
 ) -> Array:
     """One program with one result, since on a small table each costs more than the arithmetic."""
-    solution = solve(unscaled or problem, solver, init=init, max_steps=max_steps)
+    solution = solution or solve(problem, solver, init=init, max_steps=max_steps)
     problem = problem.prepare()
     vectors = (
         solution.weights,

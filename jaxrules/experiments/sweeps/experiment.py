@@ -1,0 +1,134 @@
+"""Runs a task's trials. A chunk holds seeds of one cell, whose trials finish at similar times."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Generator, Iterable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrules import platforms, programs
+from jaxrules.experiments.sweeps.grid import Cell
+from jaxrules.experiments.task import Options, Outcome, Plan, SolverTask, Task
+from jaxrules.pytree import Pytree
+from jaxrules.runner import Chunk, Job, Runner
+
+_SCALARS: dict[str, type] = dict.fromkeys(("excess", "standard_error", "gap"), float)
+_SCALARS |= {"guaranteed": bool, "status": np.int32, "steps": int}
+
+
+class Experiment:
+    """A prepared task with `sweep`'s options. Users' code in it is traced as it is now.
+
+    Attributes:
+      is_builtin: whether the task and the plans of `cells` hold no code but the libraries'.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        options: Options,
+        num_seeds: int,
+        chunk_size: int | None,
+        workers: int | None,
+        cells: Iterable[Cell],
+    ) -> None:
+        self.task, self.options = task, options
+        self.is_builtin = _is_builtin((task, [cell.plan for cell in cells]))
+        self._compiler = programs.Compiler(fresh=not self.is_builtin)
+        self._runner = Runner(num_seeds, chunk_size, workers, self._compiler)
+
+    def cell(self, epsilon: float, delta: float, sample_size: int) -> Cell:
+        return Cell(epsilon, delta, sample_size, self.task.plan(epsilon, delta, self.options))
+
+    def template(self, cell: Cell, seed: int) -> Outcome:
+        """An outcome, or its shapes and dtypes."""
+        job, stream = self._job(cell), cell.streams(np.array([seed]))[0]
+        if not job.traceable:
+            return jax.tree.map(np.asarray, job.whole(stream))
+        with self._compiler.tracing():
+            return jax.eval_shape(_Trial.whole, job, stream)
+
+    def lanes(self, cell: Cell) -> int:
+        """How many of the cell's trials make a chunk."""
+        return self._runner.lanes(self._job(cell))
+
+    def run(
+        self,
+        work: Iterable[tuple[Cell, np.ndarray]],
+        report: Callable[[int], object] | None = None,
+        lanes: int | None = None,
+    ) -> Generator[Chunk, None, None]:
+        """Yields the outcomes of these cells at these seeds. `report` hears of long chunks."""
+        runner = self._runner if lanes is None else Runner(lanes, lanes, 1, self._compiler)
+        batches = ((self._job(cell), cell.streams(seeds)) for cell, seeds in work)
+        return runner.stream(batches, report)
+
+    def _job(self, cell: Cell) -> "_Trial":
+        return _Trial(self.task, cell.plan.resized(cell.sample_size))
+
+
+class _Trial(Job):
+    """A trial of one cell. Its item is the integer that its key is made from."""
+
+    task: Any
+    plan: Plan
+
+    @property
+    def traceable(self) -> bool:
+        return self.task.traceable
+
+    @property
+    def sliced(self) -> bool:
+        # A subclass with a `trial` of its own must get that one.
+        return type(self.task).trial is SolverTask.trial and self.task.runs_long(self.plan)
+
+    def footprint(self) -> int:
+        return self.task.footprint(self.plan)
+
+    def whole(self, item: Array) -> Outcome:
+        return self._uniform(self.task.trial(_key(item), self.plan))
+
+    def start(self, item: Array) -> Any:
+        return self.task.job(self.plan).start(_key(item))
+
+    def advance(self, carry: Any, steps: Array) -> Any:
+        return self.task.job(self.plan).advance(carry, steps)
+
+    def finish(self, carry: Any) -> Outcome:
+        return self._uniform(self.task.outcome(self.task.job(self.plan).finish(carry), self.plan))
+
+    def _uniform(self, outcome: Any) -> Outcome:
+        """The outcome with the same types whatever the task."""
+        if not isinstance(outcome, Outcome):
+            name = type(self.task).__name__
+            raise TypeError(f"{name}.trial must return an Outcome; got {outcome!r}.")
+        if outcome.gap is math.nan:
+            outcome = outcome.replace(gap=platforms.placeholder())
+        kinds = _SCALARS | ({} if outcome.examples is None else {"examples": int})
+        fields = {name: jnp.asarray(vars(outcome)[name], kind) for name, kind in kinds.items()}
+        weights = None if outcome.weights is None else jnp.asarray(outcome.weights, float)
+        return outcome.replace(
+            weights=weights, **{name: value.reshape(()) for name, value in fields.items()}
+        )
+
+
+def _key(stream: Array) -> Array:
+    return jax.random.key(stream, impl="threefry2x32")
+
+
+def _is_builtin(value: Any) -> bool:
+    """Whether it is made of plain data, jaxrules' own classes, and optax's constructors."""
+    if isinstance(value, Pytree):
+        fields = dataclasses.fields(value)  # type: ignore[arg-type]
+        is_ours = type(value).__module__.startswith("jaxrules.")
+        return is_ours and _is_builtin([vars(value)[field.name] for field in fields])
+    if type(value) in (list, tuple, dict):
+        return all(map(_is_builtin, value.values() if isinstance(value, dict) else value))
+    if callable(value):
+        is_global = "<" not in getattr(value, "__qualname__", "<")
+        return is_global and getattr(value, "__module__", "").startswith("optax.")
+    return isinstance(value, str | int | float | np.generic | np.ndarray | jax.Array | None)

@@ -1,0 +1,98 @@
+"""Programs compiled ahead of time, so that they can be inspected, and traced afresh on request."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import re
+import threading
+from collections.abc import Hashable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrules import machine
+
+# JAX keys its traces by this context, so a new value bypasses them all and clears none.
+_generation = jax.make_user_context()
+_BATCHED_LAPACK = re.compile(r'@lapack_\w+.*num_batch_dims = "[1-9]')
+
+
+@dataclasses.dataclass
+class Program:
+    """A lowered function, which is compiled when it is first needed. Equal keys mean equal code."""
+
+    key: Hashable
+    lowered: jax.stages.Lowered = dataclasses.field(compare=False)
+    _lock: threading.Lock = dataclasses.field(default_factory=threading.Lock, compare=False)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @functools.cached_property
+    def may_deadlock(self) -> bool:
+        """Before jax 0.11.1, batched LAPACK calls wait on the thread pool that they occupy."""
+        old = jax.__version_info__ < (0, 11, 1)
+        return old and _BATCHED_LAPACK.search(self.lowered.as_text()) is not None
+
+    @functools.cached_property
+    def run(self) -> jax.stages.Compiled:
+        """The compiled function."""
+        with self._lock:  # A second thread then finds JAX's copy.
+            return self.lowered.compile()
+
+    @functools.cached_property
+    def bytes_needed(self) -> int:
+        """The working memory and the results of one call, on each device."""
+        sizes: Any = self.run.memory_analysis()
+        return sizes.temp_size_in_bytes + sizes.output_size_in_bytes if sizes else 0
+
+
+class Compiler:
+    """Builds each program once.
+
+    JAX keeps the trace of a function, with whatever globals, attributes and files it read. A
+    `fresh` compiler uses none of the traces from before its own creation. It still reuses a
+    compiled program if the new trace gives the same code.
+    """
+
+    def __init__(self, fresh: bool = False) -> None:
+        self._token = object() if fresh else None
+        self._built: dict[Hashable, Program] = {}
+        self._lock = threading.Lock()
+
+    def tracing(self) -> contextlib.AbstractContextManager[Any]:
+        """The context in which this compiler traces."""
+        return _generation(self._token)
+
+    def build(self, jitted: Any, static: Hashable, *arguments: Any) -> Program:
+        """The program for `jitted(static, *arguments)`, to be called with the `arguments` alone."""
+        leaves, structure = jax.tree.flatten(arguments)
+        signature = jitted, static, structure, tuple(map(jax.typeof, leaves))
+        with self._lock:
+            if signature not in self._built:
+                with self.tracing():
+                    traced = jitted.trace(static, *arguments)
+                    lowered = traced.lower()
+                code = traced.jaxpr if self._token is None else _digest(traced, lowered)
+                key = code, structure, tuple(machine.devices())
+                self._built[signature] = _shared(Program(key, lowered))
+            return self._built[signature]
+
+
+@functools.lru_cache(64)
+def _shared(program: Program) -> Program:
+    """The first program that had this one's key."""
+    return program
+
+
+def _digest(traced: jax.stages.Traced, lowered: jax.stages.Lowered) -> Hashable:
+    text = lowered.as_text()
+    if "callback" in text:  # The text does not say which Python function it calls.
+        return object()
+    digest = hashlib.sha256(text.encode())
+    for constant in traced.jaxpr.consts:  # Large ones may be left out of the text.
+        is_key = jax.dtypes.issubdtype(jax.typeof(constant).dtype, jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
+    return digest.digest(), lowered.out_tree
