@@ -10,6 +10,7 @@ import numpy as np
 from jaxrules import bounds, checks, text
 from jaxrules.certificates import models
 from jaxrules.certificates.models import Model, ModelFit
+from jaxrules.fit import Fit
 from jaxrules.schema import stored
 
 
@@ -18,8 +19,8 @@ from jaxrules.schema import stored
 class ReductionFit(ModelFit):
     """What a learner for quadratic distance returned, as `model`, with Theorem 3.1's shift.
 
-    If the target is in that learner's class, the KL divergence from it is at most `epsilon`, with
-    probability at least 1 - delta. Otherwise nothing is promised.
+    If `guaranteed`, and the target is in that learner's class, the KL divergence from it is at most
+    `epsilon`, with probability at least 1 - delta. Otherwise nothing is promised.
 
     Attributes:
       epsilon, delta: as above.
@@ -30,14 +31,37 @@ class ReductionFit(ModelFit):
     delta: float
     accuracy: float
 
+    @property
+    def guaranteed(self) -> bool:
+        """False if the learner's own fit says that it fell short of what was asked."""
+        verdicts = (getattr(self.model, name, None) for name in ("guaranteed", "converged"))
+        return not (
+            any(verdict is not None and not verdict for verdict in verdicts)
+            or self._promised("epsilon") > self.accuracy
+            or self._promised("delta") > self.delta
+        )
+
     def summary(self) -> text.Report:
-        """The promise, and its condition."""
+        """The promise, and its condition.
+
+        Returns:
+          A string, which a notebook shows as a report.
+        """
+        if not self.guaranteed:
+            return text.Report(
+                f"Nothing is promised: the learner's fit does not guarantee quadratic distance "
+                f"{self.accuracy:.3g}.\nIts predictions are shifted by {self.shift:g}."
+            )
         return text.Report(
             f"Learned to quadratic distance {self.accuracy:.3g}, then shifted by {self.shift:g}.\n"
             f"If the target is in the learner's class, the KL divergence is at most "
             f"{self.epsilon:g}, except with probability {self.delta:g}.\n"
             "For any other target, nothing is promised."
         )
+
+    def _promised(self, name: str) -> float:
+        """A fit's own epsilon or delta, or zero. A rule's fields of these names are no promise."""
+        return getattr(self.model, name, 0.0) if isinstance(self.model, Fit) else 0.0
 
 
 def quadratic_to_kl(

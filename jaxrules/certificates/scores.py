@@ -15,10 +15,11 @@ from jaxrules.rules.base import shift_probs
 
 
 class Scores(NamedTuple):
-    """The (m,) losses, which on any example lie in [0, loss_range], and the labels' order."""
+    """The (m,) losses, which on any example lie in [0, loss_range], and the encoded labels."""
 
     losses: np.ndarray
     loss_range: float
+    labels: np.ndarray
     classes: np.ndarray
 
 
@@ -26,26 +27,25 @@ class ModelScorer:
     """Scores models on the labels `y`. The arguments are those of `certify`, and are checked."""
 
     def __init__(self, y: Any, delta: Any, loss: str, shift: Any, classes: Any) -> None:
-        checks.choice("loss", loss, losses.ALL_LOSSES)
-        self.y, self.loss, self.classes = y, loss, classes
+        self.y, self.loss, self.classes = y, losses.read_loss(loss, losses.ALL_LOSSES), classes
         self.delta = checks.number("delta", checks.fractions("delta", delta, allow_one=False))
         self.shift = checks.number("shift", shift)
         if not 0 <= self.shift < 1:
             raise ValueError(f"shift must lie in [0, 1); got {shift!r}.")
 
     def score(self, name: str, model: Model, x: Any) -> Scores:
+        """The losses of the argument `name` on the inputs `x`."""
         probs = models.probabilities(name, models.check(name, model), x)
         outputs.require_rows("x", probs)
         index, classes = encode(name, probs, self.y, models.classes_of(name, model, self.classes))
-        loss_range = {"quadratic": 2.0, "zero-one": 1.0}.get(self.loss)
-        if loss_range is None:
-            loss_range = self._log_range(name, model, probs)
+        worst = self.loss.worst(0.0 if self.loss.bounded else self._floor(name, model, probs))
         with jax.enable_x64(True):
             shifted = shift_probs(probs, self.shift, len(classes))
-            values = np.asarray(losses.ALL_LOSSES[self.loss].per_example(shifted, index))
-        return Scores(values.clip(0, loss_range), loss_range, classes)  # Clips only rounding.
+            values = np.asarray(self.loss.per_example(shifted, index))
+        return Scores(values.clip(0, worst), worst, index, classes)  # Clips only rounding.
 
-    def _log_range(self, name: str, model: Model, probs: np.ndarray) -> float:
+    def _floor(self, name: str, model: Model, probs: np.ndarray) -> float:
+        """The least probability that the shifted model can give, if that is positive."""
         rows, num_labels = probs.shape
         floor = models.floor(model, num_labels)
         demand = f"must be at least its floor, {floor:g}"
@@ -59,7 +59,7 @@ class ModelScorer:
                 f"With shift={shift:g} it is at most {math.log(num_labels / shift):.3g}, and the "
                 "result is for the shifted predictions. Or use loss='quadratic'."
             )
-        return max(-math.log(floor), 0.0)
+        return floor
 
 
 def encode(
@@ -71,4 +71,4 @@ def encode(
         raise ValueError(f"y must hold one label for each of the {rows} examples in x.")
     if classes is not None and len(classes) != num_labels:
         raise ValueError(f"classes has {len(classes)} entries, but {name} has {num_labels} labels.")
-    return labels.encode(y, classes, rows, num_labels)
+    return labels.encode(y, classes, rows, num_labels, name="y")

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import jaxrules
-from jaxrules import Column, FunctionRule, Table
+from jaxrules import Column, FunctionRule, Table, bounds
 
 M = 400
 TRUTH = np.array([[0.9, 0.1], [0.3, 0.7], [0.02, 0.98]])
@@ -46,21 +46,70 @@ def expected_uppers(values, low, high, delta):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_each_method_matches_its_formula_and_the_best_pays_for_its_choice(loss):
+def test_each_method_matches_its_formula_and_the_default_beats_them_all(loss):
     values = LOSSES[loss][X, Y]
     for method, upper in expected_uppers(values, 0, RANGES[loss], 0.1).items():
         certificate = jaxrules.certify(RULE, X, Y, 0.1, loss=loss, method=method)
         assert (certificate.upper, certificate.mean) == pytest.approx((upper, values.mean()))
         assert certificate.value_range == pytest.approx((0, RANGES[loss]))
-    halves, best = (
-        expected_uppers(values, 0, RANGES[loss], 0.05),
-        jaxrules.certify(RULE, X, Y, 0.1, loss=loss),
-    )
-    assert best.upper == pytest.approx(min(halves.values())) == halves[best.method]
+    best = jaxrules.certify(RULE, X, Y, 0.1, loss=loss)
+    assert best.upper < min(expected_uppers(values, 0, RANGES[loss], 0.1).values())
     assert not best.vacuous
+    if loss == "zero-one":
+        assert best.method == "binomial"
+        assert stats.binom.cdf(values.sum(), M, best.upper) == pytest.approx(0.1)
+    else:
+        betting = RANGES[loss] * bounds.betting_upper(values / RANGES[loss], 0.1)
+        assert (best.method, best.upper) == ("betting", pytest.approx(betting))
+
+
+@pytest.mark.parametrize("anytime", [False, True])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_order_of_the_rows_changes_no_digit(loss, anytime):
+    def both(rows):
+        options = {"loss": loss, "anytime": anytime}
+        own = jaxrules.certify(RULE, X[rows], Y[rows], **options)
+        paired = jaxrules.certify_difference(Table(TRUTH), RULE, X[rows], Y[rows], **options)
+        return own.upper, own.mean, paired.upper, paired.mean
+
+    order = LOSSES[loss][X, Y].argsort()
+    assert both(slice(None)) == both(order) == both(order[::-1])
 
 
 @pytest.mark.parametrize("loss", LOSSES)
+def test_anytime_gives_the_confidence_sequence_and_says_so(loss):
+    fixed, anytime = (jaxrules.certify(RULE, X, Y, loss=loss, anytime=a) for a in (False, True))
+    sequence = bounds.betting_upper(LOSSES[loss][X, Y] / RANGES[loss], 0.05, anytime=True)
+    assert fixed.upper < anytime.upper == pytest.approx(RANGES[loss] * sequence)
+    assert "i.i.d." in fixed.summary()
+    assert "fixed in advance" in fixed.summary()
+    assert "however often" in anytime.summary()
+
+
+def test_a_label_that_no_row_showed_leaves_the_statement_true():
+    x, y = {"x": X}, np.array(["a", "b"])[Y]
+    two, three = (jaxrules.fit_decision_list(x, y, classes=list(c)) for c in ("ab", "abc"))
+    new_x, new_y = draw(5)
+    held_out = {"x": new_x}, np.array(["a", "b"])[new_y]
+    conditional = "Given that the label is one of ['a', 'b'], the expected log loss"
+    assert jaxrules.certify(two, *held_out).summary().startswith(conditional)
+    assert jaxrules.certify_difference(three, two, *held_out).summary().startswith(conditional)
+    assert jaxrules.certify(two, *held_out, loss="zero-one").summary().startswith("The expected")
+    law = np.c_[0.999 * TRUTH, [0.001] * 3] / 3
+    truth = -(law * np.log(three.predict_proba({"x": [0, 1, 2]}))).sum()
+    assert truth <= jaxrules.certify(three, *held_out).upper < np.inf
+
+
+def test_the_bound_on_errors_is_wrong_with_nearly_its_whole_delta_and_no_more():
+    errors, rates = np.arange(31), np.linspace(0.001, 0.999, 500)[:, None]
+    samples = (([0] * 30, np.arange(30) < count) for count in errors)
+    uppers = np.array([jaxrules.certify(RULE, *s, 0.4, loss="zero-one").upper for s in samples])
+    chances = stats.binom.pmf(errors, 30, rates)
+    assert 0.39 < (chances * (uppers < rates)).sum(1).max() <= 0.4
+    assert (chances * (uppers - 0.01 < rates)).sum(1).max() > 0.4
+
+
+@pytest.mark.parametrize("loss", ["log", "quadratic"])
 def test_coverage_in_simulation(loss):
     truth = (TRUTH * LOSSES[loss]).sum() / 3
     certificates = [jaxrules.certify(RULE, *draw(seed), 0.4, loss=loss) for seed in range(100)]
@@ -99,7 +148,7 @@ def test_an_unbounded_loss_is_refused_with_a_shift_that_works():
     assert "shifted by 0.06" in certificate.summary()
 
 
-@pytest.mark.parametrize("method", ["best", "hoeffding", "chernoff", "bernstein"])
+@pytest.mark.parametrize("method", ["best", "betting", "hoeffding", "chernoff", "bernstein"])
 def test_too_few_examples_give_a_vacuous_bound(method):
     certificate = jaxrules.certify(RULE, [0], [0], method=method)
     assert certificate.vacuous
@@ -158,6 +207,9 @@ class Boastful(Column):
         ({"shift": np.nan}, "shift must lie"),
         ({"loss": "hinge"}, "loss must be one of"),
         ({"method": "guess"}, "method must be one of"),
+        ({"method": "binomial"}, "one model's zero-one loss"),
+        ({"method": "chernoff", "anytime": True}, "one sample size only"),
+        ({"x": pd.Series([0, 1]), "y": pd.Series([0, 1], [1, 0])}, "indexes of x and y"),
         ({"model": RULE.table}, "model must be a rule or a fit"),
         ({"y": [0]}, "one label for each of the 2 examples"),
         ({"y": 0}, "one label for each of the 2 examples"),

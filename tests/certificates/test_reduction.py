@@ -62,6 +62,26 @@ def test_it_wraps_the_mixture_learner_and_keeps_its_labels():
         jaxrules.quadratic_to_kl(lambda **_: fit, 3)(epsilon=0.5, delta=0.1)
 
 
+def test_a_fit_that_promises_less_than_was_asked_voids_the_promise():
+    def oracle(n):
+        return np.zeros(n, int), np.arange(n) % 3 == 0
+
+    def learn(epsilon, delta, looser=1, riskier=1, solver=None):
+        rules = [Table([[1.0, 0.0]]), Table([[0.0, 1.0]])]
+        return jaxrules.learn_mixture(
+            oracle, rules, looser * epsilon, riskier * delta, loss="quadratic", solver=solver
+        )
+
+    reduce = functools.partial(jaxrules.quadratic_to_kl(learn, 2), epsilon=1, delta=0.1)
+    assert reduce().guaranteed
+    with pytest.warns(jaxrules.ConvergenceWarning):
+        inaccurate = reduce(solver=jaxrules.FindNearest(10.0))
+    for fit in inaccurate, reduce(looser=2), reduce(riskier=2):
+        assert not fit.guaranteed
+        assert "Nothing is promised" in fit.summary()
+        assert "at most" not in fit.summary()
+
+
 def test_bad_arguments_are_named():
     learn = jaxrules.quadratic_to_kl(worst_learner, 2)
     calls = {
