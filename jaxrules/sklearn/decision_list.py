@@ -4,9 +4,11 @@ from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jaxrules.data import frames
 from jaxrules.learners.decision_list import fit_decision_list
 from jaxrules.sklearn.base import Classifier, read_labels
 
@@ -41,19 +43,33 @@ class DecisionListClassifier(Classifier):
         self.exact = exact
         self.max_states = max_states
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learns the list. `sample_weight` is as for `fit_decision_list`."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+    ) -> Self:
+        """Learns the list. Rows are matched by position, whatever their index.
+
+        Args:
+          X: a table of m rows.
+          y: (m,), the labels.
+          sample_weight: (m,), relative weights, whose scale never matters.
+          counts: (m,), how many examples each row stands for.
+
+        Returns:
+          This estimator, fitted.
+        """
+        relative, repeats = (w if w is None else np.asarray(w) for w in (sample_weight, counts))
         table, labels = self._read(X, reset=True), read_labels(y)
         self.fit_ = fit_decision_list(
             table,
             labels,
-            loss=self.loss,
-            max_rules=self.max_rules,
-            max_terms=self.max_terms,
-            exact=self.exact,
-            max_states=self.max_states,
+            **self.get_params(),
             classes=np.unique(labels),
-            sample_weight=sample_weight,
+            sample_weight=relative,
+            counts=repeats,
         )
         self.classes_ = self.fit_.classes
         return self
@@ -75,7 +91,7 @@ class DecisionListClassifier(Classifier):
 
     def _read(self, X: Any, reset: bool) -> Any:
         """Makes scikit-learn's checks, and keeps the type of each column."""
-        if hasattr(X, "columns") or np.ma.is_masked(X):
+        if frames.is_frame(X) or np.ma.is_masked(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         dtype = object if isinstance(X, list | tuple) else None
         table = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)

@@ -12,7 +12,15 @@ MEMBERS = [("linear", LogisticRegression()), ("tree", DecisionTreeClassifier(ran
 ESTIMATORS = [MixtureClassifier(MEMBERS), DecisionListClassifier()]
 
 
-@estimator_checks.parametrize_with_checks(ESTIMATORS)
+def expected_failures(estimator):
+    if not isinstance(estimator, DecisionListClassifier):
+        return {}
+    reason = "sample_weight is relative; repeats go in counts="
+    return {"check_sample_weight_equivalence_on_dense_data": reason}
+
+
+@estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@pytest.mark.filterwarnings("ignore:sample_weight holds whole numbers")
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

@@ -16,12 +16,21 @@ LABELS = np.where(np.isnan(SIZES), "gap", np.where(FRAME["colour"] == "red", "re
 
 @pytest.mark.parametrize("options", [{}, {"loss": "quadratic", "exact": True, "max_rules": 1}])
 def test_it_is_the_learner_on_a_raw_frame(options):
-    weights = np.arange(60) % 3 + 1
+    weights = np.arange(60) % 3 + 0.5
     model = DecisionListClassifier(**options).fit(FRAME, LABELS, sample_weight=weights)
     fit = jaxrules.fit_decision_list(FRAME, LABELS, sample_weight=weights, **options)
     assert model.fit_.summary() == fit.summary()
     assert_array_equal(model.predict_proba(FRAME), fit.predict_proba(FRAME))
     assert_array_equal(fit.leaves[model.apply(FRAME)], fit.predict_proba(FRAME))
+
+
+def test_rows_are_matched_by_position_and_counts_repeat_them():
+    counts = pd.Series(np.arange(60) % 5, index=range(59, -1, -1))
+    model = DecisionListClassifier().fit(FRAME, pd.Series(LABELS, counts.index), counts=counts)
+    rows = np.repeat(np.arange(60), counts)
+    assert (
+        model.fit_.summary() == jaxrules.fit_decision_list(FRAME.loc[rows], LABELS[rows]).summary()
+    )
 
 
 def test_numbers_in_a_list_of_mixed_rows_stay_numbers():

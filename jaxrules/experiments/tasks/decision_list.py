@@ -136,5 +136,5 @@ class DecisionListTask(Task[DecisionListPlan]):
             max_terms=1,
             exact=exact,
             classes=np.arange(weights.shape[1]),
-            sample_weight=weights[x, y],
+            counts=weights[x, y],
         )

@@ -1,13 +1,13 @@
 """`fit_decision_list`: a short list of rules from a table."""
 
 import math
-import warnings
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxrules import checks
+from jaxrules import checks, machine
+from jaxrules.data import digest
 from jaxrules.fit import ConvergenceWarning
 from jaxrules.learners.decision_list import exact as exact_search
 from jaxrules.learners.decision_list import sample as sampling
@@ -34,6 +34,7 @@ def fit_decision_list(
     max_states: int | None = None,
     classes: Any = None,
     sample_weight: Any = None,
+    counts: Any = None,
 ) -> DecisionListFit:
     """Learns a list of if-then rules, each of which gives the labels' probabilities.
 
@@ -52,8 +53,8 @@ def fit_decision_list(
       max_states: how many partial lists an exact search may extend; by default, as many as take
         about ten seconds.
       classes: the labels in column order; by default those that occur, sorted.
-      sample_weight: (m,), not negative. Whole numbers count repeated rows. Other weights are
-        relative, and are scaled to sum to the effective number of rows, (sum w)^2 / sum w^2.
+      sample_weight: (m,), relative weights, whose scale never matters.
+      counts: (m,), how many examples each row stands for.
 
     Raises:
       ValueError: for bad input, and for an exact search of a table with too many literals.
@@ -65,7 +66,7 @@ def fit_decision_list(
     >>> fit.conditions, fit.predict({"age": [12, 40]}).tolist()
     (('age <= 17',), ['minor', 'adult'])
     """
-    checks.untraced((table, labels, sample_weight), "fit_decision_list", "DecisionList")
+    checks.untraced((table, labels, sample_weight, counts), "fit_decision_list", "DecisionList")
     checks.choice("loss", loss, LOSSES)
     most_rules = math.inf if max_rules is None else checks.count("max_rules", max_rules, least=0)
     max_terms = None if max_terms is None else checks.count("max_terms", max_terms)
@@ -75,7 +76,7 @@ def fit_decision_list(
     if max_states and not exact:
         raise ValueError("max_states applies only with exact=True.")
 
-    sample = sampling.read(table, labels, classes, sample_weight)
+    sample = sampling.read(table, labels, classes, sample_weight, counts, exact)
     literals = Literals(sample, exact)
     smoother = Leaves.for_table(sample.tally(np.zeros(sample.rows, int), 1)[0], loss)
     conditions: tuple[Condition, ...] = ()
@@ -84,7 +85,7 @@ def fit_decision_list(
         if exact:
             conditions, gap = _minimise(sample, literals, loss, most_rules, max_states)
         else:
-            with jax.enable_x64(True):
+            with jax.enable_x64(True), machine.on_cpu():
                 objective = Objective(sample, literals, smoother)
                 conditions = search.search(objective, most_rules, max_terms or _MAX_TERMS)
 
@@ -96,10 +97,12 @@ def fit_decision_list(
     if gap:
         message = f"The exact search ran out of states: the gap is {gap:.2g}."
         advice = "Raise max_states, lower max_rules, or use fewer distinct values."
-        warnings.warn(f"{message} {advice}", ConvergenceWarning, stacklevel=2)
+        checks.warn(f"{message} {advice}", ConvergenceWarning)
     mean = mean_loss(leaves, counts, loss)
+    tested = [sample.values[i][sample.examples] for i in terms.tested_columns(conditions)]
+    seen = digest.of(np.column_stack(tested), sample.labels[sample.examples]) if tested else None
     return DecisionListFit(
-        leaves, counts, sample.classes, mean, gap, loss, sample.columns, conditions
+        leaves, counts, sample.classes, mean, gap, loss, sample.columns, conditions, seen
     )
 
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from jaxrules.learners.decision_list.columns import FIRST_CATEGORY, OTHER
+from jaxrules.data.columns import FIRST_CATEGORY, OTHER
 from jaxrules.learners.decision_list.sample import TableSample
 from jaxrules.learners.decision_list.terms import Among, Between, Term
 

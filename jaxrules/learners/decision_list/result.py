@@ -1,26 +1,26 @@
 """What `fit_decision_list` returns."""
 
 import dataclasses
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from jaxrules import checks, text
-from jaxrules.data import frames, outputs
-from jaxrules.fit import Fit
+from jaxrules import text
+from jaxrules.data import columns as features
+from jaxrules.data.columns import Feature
+from jaxrules.data.digest import Digest
 from jaxrules.learners.decision_list import terms, wording
-from jaxrules.learners.decision_list.columns import Feature
-from jaxrules.learners.decision_list.terms import Among, Between, Condition
+from jaxrules.learners.decision_list.inputs import TableFit
+from jaxrules.learners.decision_list.terms import Condition
 from jaxrules.rules.decision_list import DecisionList
 from jaxrules.schema import stored
 
 _MOST_LABELS_SHOWN = 6
 
 
-@stored("DecisionListFit", "leaves counts classes loss gap loss_name columns terms")
+@stored("DecisionListFit", "leaves counts classes loss gap loss_name columns terms", added="digest")
 @dataclasses.dataclass(frozen=True, eq=False)
-class DecisionListFit(Fit):
+class DecisionListFit(TableFit):
     """A list of s rules and a default. It holds NumPy arrays, and none of the data.
 
     Attributes:
@@ -43,6 +43,7 @@ class DecisionListFit(Fit):
     loss_name: str
     columns: tuple[Feature, ...]
     terms: tuple[Condition, ...]
+    digest: Digest | None = None
 
     @property
     def num_rules(self) -> int:
@@ -62,33 +63,14 @@ class DecisionListFit(Fit):
     @property
     def rule(self) -> DecisionList:
         """The list as a traceable rule on `encode(x)`, which for a table of numbers is `x`."""
-        position = {source: i for i, source in enumerate(self._sources())}
-
-        def literal(term: Between | Among) -> tuple[Any, ...]:
-            if isinstance(term, Among):
-                return position[term], True
-            return position[term.column], term.low, term.high, term.missing
-
-        return DecisionList(
-            [list(map(literal, condition)) for condition in self.terms], self.leaves
-        )
-
-    def encode(self, x: Any) -> np.ndarray:
-        """The input of `rule`: the columns of numbers, then 0 or 1 for each test of categories."""
-        sources = self._sources()
-        values, rows = self._read(x, (s.column if isinstance(s, Among) else s for s in sources))
-        encoded = np.zeros((rows, len(sources)))
-        for i, s in enumerate(sources):
-            encoded[:, i] = s.holds(values[s.column]) if isinstance(s, Among) else values[s]
-        return encoded
+        return self._as_rule(self.terms, self.leaves)
 
     def fired(self, x: Any) -> np.ndarray:
         """The rule that answers for each row of `x`, from 0; `num_rules` means the default.
 
         Named columns are matched by name. One that no rule tests is not read, and may be absent.
         """
-        tested = (term.column for condition in self.terms for term in condition)
-        return terms.first_to_hold(self.terms, *self._read(x, tested))
+        return terms.first_to_hold(self.terms, *self._read_tested(x))
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """The (m, K) probabilities, with columns in the order of `classes`."""
@@ -110,7 +92,8 @@ class DecisionListFit(Fit):
             for i, test in enumerate(tests)
         ]
         header = ["rule", "support", *header, "condition"]
-        return text.Report(f"{title}.", text.Grid(header, rows, left=(len(header) - 1,)))
+        grid = text.Grid(header, rows, left=(len(header) - 1,))
+        return text.Report("\n".join([f"{title}.", *features.notes(self.columns)]), grid)
 
     def __repr__(self) -> str:
         gap = "" if self.gap is None else f", gap={self.gap:.1e}"
@@ -127,24 +110,6 @@ class DecisionListFit(Fit):
         ]
         return ["likeliest", "second", "third"], cells
 
-    def _sources(self) -> list[int | Among]:
-        """Where each column of `encode` comes from."""
-        sets = (term for condition in self.terms for term in condition if isinstance(term, Among))
-        numbers = (i for i, column in enumerate(self.columns) if not column.is_category)
-        return [*numbers, *dict.fromkeys(sets)]
-
-    def _read(self, x: Any, wanted: Iterable[int]) -> tuple[dict[int, np.ndarray], int]:
-        """The encoded columns numbered in `wanted`, and the number of rows."""
-        checks.untraced(x, "A fit", "Rule.probs, as fit.rule.probs(x),")
-        frame = frames.read("x", x)
-        given, names = tuple(frame.columns), tuple(column.name for column in self.columns)
-        if given == tuple(range(len(given))) or not outputs.match_by_name(given, names):
-            if len(given) != len(names):
-                raise ValueError(f"x has {len(given)} columns, but the fit has {len(names)}.")
-            names = names if set(names) == set(given) else given
-        values = {}
-        for i in dict.fromkeys(wanted):
-            if names[i] not in frame.columns:
-                raise ValueError(f"x lacks the column {names[i]!r}.")
-            values[i] = self.columns[i].encode(frame.columns[names[i]])
-        return values, frame.rows
+    @property
+    def _all_conditions(self) -> tuple[Condition, ...]:
+        return self.terms

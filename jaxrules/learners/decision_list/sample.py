@@ -4,12 +4,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import checks
-from jaxrules.data import frames
+from jaxrules.data import columns, frames
 from jaxrules.data import labels as labelling
-from jaxrules.learners.decision_list import columns
-from jaxrules.learners.decision_list.columns import Feature
+from jaxrules.data import weights as weighting
+from jaxrules.data.alignment import require_aligned
+from jaxrules.data.columns import Feature
 
 _MOST_CLASSES = 1000
 
@@ -26,6 +28,7 @@ class TableSample(NamedTuple):
       weights: (n,), each row's count. Every sum of them is exact.
       importance: (n,), the weights, raised for rare labels.
       priority: (n,), the importance over a hash of the row that is uniform on (0, 1].
+      examples: (m,), which of these each of the user's rows of positive weight is.
     """
 
     columns: tuple[Feature, ...]
@@ -35,6 +38,7 @@ class TableSample(NamedTuple):
     weights: np.ndarray
     importance: np.ndarray
     priority: np.ndarray
+    examples: np.ndarray
 
     @property
     def rows(self) -> int:
@@ -48,14 +52,24 @@ class TableSample(NamedTuple):
         return counts.astype(float, copy=False).reshape(num_groups, num_labels)
 
 
-def read(table: Any, labels: Any, classes: Any, sample_weight: Any) -> TableSample:
+def read(
+    table: Any,
+    labels: Any,
+    classes: Any = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    exact: bool = False,
+) -> TableSample:
     """Checks and encodes the arguments of `fit_decision_list`."""
+    require_aligned(table=table, labels=labels, sample_weight=sample_weight, counts=counts)
     frame = frames.read("table", table)
     if frame.rows == 0:
         raise ValueError("table has no rows.")
     index, known = labelling.infer(labels, frame.rows, classes)
-    weights = _as_counts(sample_weight, frame.rows)
-    index = index[weights > 0]
+    given = weighting.read(sample_weight, counts, frame.rows)
+    weights = _on_grid(given.evidence())
+    kept = weights > 0
+    index = index[kept]
     if classes is None:
         seen, index = np.unique(index, return_inverse=True)
         known = known[seen]
@@ -65,23 +79,22 @@ def read(table: Any, labels: Any, classes: Any, sample_weight: Any) -> TableSamp
             "If they are measurements, bin them."
         )
 
+    repeats = np.ones(len(index)) if given.counts is None else given.counts[kept]
     described, values = [], []
     for name, column in frame.columns.items():
-        description, encoded = columns.learn(name, column, weights)
-        described.append(description)
+        cells, categorical = frames.values(column)[kept], frames.is_categorical(column)
+        feature, encoded = columns.learn(
+            name, cells, repeats, categorical=categorical, all_values=exact
+        )
+        described.append(feature)
         values.append(encoded)
-    return _merge_rows(tuple(described), known, values, index, weights[weights > 0])
+    for note in columns.notes(f for f in described if f.note != columns.CONSTANT):
+        checks.warn(note)
+    return _merge_rows(tuple(described), known, values, index, weights[kept])
 
 
-def _as_counts(sample_weight: Any, rows: int) -> np.ndarray:
-    """Whole numbers count rows. Other weights are relative, and sum to their effective number."""
-    if sample_weight is None:
-        return np.ones(rows)
-    weights = checks.weights("sample_weight", sample_weight, rows, per="example")
-    if (weights % 1).any() or weights.max() > 2**53 / rows:
-        weights = weights / weights.max()
-        weights *= math.fsum(weights) / math.fsum(weights**2)
-    # On this grid, sums do not depend on their order.
+def _on_grid(weights: np.ndarray) -> np.ndarray:
+    """The weights, rounded so that their sums do not depend on their order."""
     grid = 2 * np.spacing(math.fsum(weights))
     return np.round(weights / grid) * grid
 
@@ -101,9 +114,8 @@ def _merge_rows(
     rows = first[order]
     for i, column in enumerate(values):  # In place, so that the table is held only once.
         values[i] = column[rows]
-    return TableSample(
-        described, classes, values, *(a[order] for a in (labels, weights, importance, priority))
-    )
+    per_row = labels[order], weights[order], importance[order], priority[order]
+    return TableSample(described, classes, values, *per_row, order.argsort()[group])
 
 
 def _hash(values: list[np.ndarray]) -> np.ndarray:

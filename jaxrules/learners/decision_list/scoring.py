@@ -25,6 +25,7 @@ class GainScorer(Pytree):
       ranges: (ranges, 2), in the same numbering.
       labels, weights, importance, priority: as in `TableSample`. The last row is padding.
       scale: turns weights into integers, whose sums are the same on any device.
+      first_bins: the number of bins of the first column.
     """
 
     cells: Array
@@ -34,6 +35,7 @@ class GainScorer(Pytree):
     importance: Array
     priority: Array
     scale: Array
+    first_bins: Array
     leaves: Leaves
     num_bins: int = static()
 
@@ -57,6 +59,7 @@ class GainScorer(Pytree):
         fields: dict[str, Any] = {
             "cells": cells.T,
             "ranges": np.pad(ranges, ((0, num_ranges - len(ranges)), (0, 0))),
+            "first_bins": sizes[0],
             "scale": 2.0**48 / sample.weights.sum(),
             **{name: np.pad(getattr(sample, name), (0, rows - sample.rows)) for name in per_row},
         }
@@ -107,7 +110,8 @@ def _score(scorer: GainScorer, rows: Array, losses: Array) -> Array:
 
     running = jnp.pad(histogram.cumsum(0), ((1, 0), (0, 0)))
     inside = running[scorer.ranges[:, 1]] - running[scorer.ranges[:, 0]]
-    total = running[-1:] // scorer.cells.shape[1]  # Each column holds every row once.
+    # Each column holds every row once. Over many columns `running` wraps, which differences undo.
+    total = running[scorer.first_bins][None]
     sums = jnp.stack([inside, total - inside], 1).astype(jnp.float64) / scorer.scale
     counts, present = sums[..., :-1], sums[..., -1]
     sizes = counts.sum(-1)

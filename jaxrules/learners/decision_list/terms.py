@@ -77,6 +77,10 @@ def omit(condition: Condition, term: Term) -> Condition:
     return tuple(other for other in condition if other != term)
 
 
+def tested_columns(conditions: Iterable[Condition]) -> list[int]:
+    return sorted({term.column for condition in conditions for term in condition})
+
+
 def cover(condition: Condition, values: Values, rows: int) -> np.ndarray:
     """Where all the terms hold."""
     mask = np.ones(rows, bool)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxrules.data.columns import MISSING, OTHER, TIMES
 from jaxrules.learners.decision_list import terms
-from jaxrules.learners.decision_list.columns import MISSING, OTHER
 from jaxrules.learners.decision_list.literals import CategoryBins, Literals
 from jaxrules.learners.decision_list.sample import TableSample
 from jaxrules.learners.decision_list.terms import Between, Condition
@@ -53,7 +53,7 @@ def _midway(low: float, high: float, kind: str) -> float:
         finite = next(filter(math.isfinite, (low, high)), 0.0)
         low, high = max(low, finite - abs(finite) - 1), min(high, finite + abs(finite) + 1)
     middle, slack = low / 2 + high / 2, high / 4 - low / 4
-    if kind == "integer" and high - low == 1:
+    if (kind == "integer" and high - low == 1) or (kind in TIMES and high - low < 2.5e-6):
         return low
     if kind == "date" and low <= (midnight := middle // 86_400 * 86_400):
         return midnight

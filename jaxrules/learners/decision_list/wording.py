@@ -1,74 +1,131 @@
-"""Conditions in the user's own column names and values."""
+"""Conditions in the user's own column names and values, for people and for databases."""
 
 import datetime
 import functools
 import itertools
 import math
-from collections.abc import Sequence
-from typing import Any
+import numbers
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from jaxrules.learners.decision_list.columns import FIRST_CATEGORY, MISSING, OTHER, Feature
+from jaxrules.data.columns import FIRST_CATEGORY, MISSING, OTHER, TIMES, Feature
 from jaxrules.learners.decision_list.terms import Among, Between, Condition
 
 
-def describe(condition: Condition, columns: Sequence[Feature]) -> str:
+class Plain:
+    """How a summary spells each part of a condition."""
+
+    conjunction, unequal = " and ", "{} != {}"
+    inside, outside = "{} in {{{}}}", "{} not in {{{}}}"
+    missing, present, or_missing = "{} is missing", "{} is not missing", "({} or {} is missing)"
+    interval = "{1} < {0} <= {2}"
+
+    def name(self, column: Feature) -> str:
+        if isinstance(column.name, int):
+            return f"x[{column.name}]"
+        return str(column.name) if str(column.name).isprintable() else repr(column.name)
+
+    def category(self, value: Hashable) -> str:
+        return repr(value) if isinstance(value, str) else str(value)
+
+    def threshold(self, value: float, kind: str) -> str:
+        """With every digit that it has, so that the printed rule is the rule."""
+        if kind == "date":
+            return str(np.datetime_as_string(_instant(value), "auto"))
+        if kind in TIMES:
+            return str(datetime.timedelta(seconds=value))
+        return str(int(value)) if 2**53 <= abs(value) < 2**64 else repr(value).removesuffix(".0")
+
+
+class Sql(Plain):
+    """Standard SQL, in which NULL fails a comparison just as a missing value fails a test."""
+
+    conjunction, unequal = " AND ", "{} <> {}"
+    inside, outside = "{} IN ({})", "{} NOT IN ({})"
+    missing, present, or_missing = "{} IS NULL", "{} IS NOT NULL", "({} OR {} IS NULL)"
+    interval = "{0} > {1} AND {0} <= {2}"
+
+    def name(self, column: Feature) -> str:
+        """The column, parsed as in training if it held text."""
+        cell = _quote(str(column.name), '"')
+        for word in column.placeholders:
+            cell = f"NULLIF({cell}, {self.category(word)})"
+        if not column.is_text:
+            return cell
+        if column.kind in TIMES:
+            return f"REPLACE({cell}, 'T', ' ')"
+        for symbol in f",{column.unit}":
+            cell = f"REPLACE({cell}, {self.category(symbol)}, '')"
+        return f"CAST({cell} AS NUMERIC)"
+
+    def category(self, value: Hashable) -> str:
+        is_number = isinstance(value, numbers.Real) and math.isfinite(value)
+        return str(value) if is_number else _quote(str(value), "'")
+
+    def threshold(self, value: float, kind: str) -> str:
+        if kind not in TIMES:
+            return super().threshold(value, kind)
+        if kind == "duration":
+            return f"INTERVAL '{value:f}' SECOND"
+        # In full, so that it also compares rightly with times that are stored as text.
+        day, _, clock = str(_instant(value)).partition("T")
+        return f"'{day} {clock}'" if kind == "date" else f"'{clock}'"
+
+
+PLAIN, SQL = Plain(), Sql()
+
+
+def describe(condition: Condition, columns: Sequence[Feature], style: Plain = PLAIN) -> str:
     """The terms joined by "and". A missing value meets only those that say so."""
     phrases = []
     for index, group in itertools.groupby(condition, lambda term: term.column):
         term = functools.reduce(lambda a, b: a.merge(b), group)  # type: ignore[arg-type]
         column = columns[index]
-        name = f"x[{column.name}]" if isinstance(column.name, int) else _printable(column.name)
+        name = style.name(column)
         if isinstance(term, Among):
-            test, missing = _membership(name, term, column), MISSING in term.codes
+            test, missing = _membership(name, term, column, style), MISSING in term.codes
         else:
-            test, missing = _comparison(name, term, column.kind), term.missing
+            test, missing = _comparison(name, term, column.kind, style), term.missing
         if test and missing:
-            phrases.append(f"({test} or {name} is missing)")
+            phrases.append(style.or_missing.format(test, name))
         else:
-            phrases.append(test or f"{name} is missing")
-    return " and ".join(phrases)
+            phrases.append(test or style.missing.format(name))
+    return style.conjunction.join(phrases)
 
 
-def _printable(name: Any) -> str:
-    return str(name) if str(name).isprintable() else repr(name)
-
-
-def _membership(name: str, term: Among, column: Feature) -> str | None:
-    negated = OTHER in term.codes
+def _membership(name: str, term: Among, column: Feature, style: Plain) -> str | None:
+    negated, codes = OTHER in term.codes, set(term.codes)
     categories = enumerate(column.categories, FIRST_CATEGORY)
-    listed = [_show(value) for code, value in categories if (code in term.codes) != negated]
+    listed = [style.category(value) for code, value in categories if (code in codes) != negated]
     if not listed:
-        return f"{name} is not missing" if negated else None
+        return style.present.format(name) if negated else None
     if len(listed) == 1:
-        return f"{name} {'!=' if negated else '='} {listed[0]}"
-    return f"{name} {'not in' if negated else 'in'} {{{', '.join(listed)}}}"
+        return (style.unequal if negated else "{} = {}").format(name, *listed)
+    return (style.outside if negated else style.inside).format(name, ", ".join(listed))
 
 
-def _show(category: Any) -> str:
-    return repr(category) if isinstance(category, str) else str(category)
-
-
-def _comparison(name: str, term: Between, kind: str) -> str | None:
+def _comparison(name: str, term: Between, kind: str, style: Plain) -> str | None:
     has_low, has_high = term.low > -math.inf, term.high < math.inf
     if term.low >= term.high:
         return None
     if not (has_low or has_high):
-        return f"{name} is not missing"
+        return style.present.format(name)
     if kind in ("boolean", "flag"):
         return f"{name} = {has_low if kind == 'boolean' else int(has_low)}"
     if has_low and has_high:
-        return f"{_threshold(term.low, kind)} < {name} <= {_threshold(term.high, kind)}"
-    if has_low:
-        return f"{name} > {_threshold(term.low, kind)}"
-    return f"{name} <= {_threshold(term.high, kind)}"
+        low, high = style.threshold(term.low, kind), style.threshold(term.high, kind)
+        return style.interval.format(name, low, high)
+    return f"{name} {'>' if has_low else '<='} {style.threshold(term.cut, kind)}"
 
 
-def _threshold(value: float, kind: str) -> str:
-    """With every digit that it has, so that the printed rule is the rule."""
-    if kind == "date":
-        return str(np.datetime_as_string(np.datetime64(round(value * 1e6), "us"), "auto"))
-    if kind == "duration":
-        return str(datetime.timedelta(seconds=value))
-    return repr(value).removesuffix(".0")
+def _instant(seconds: float) -> np.datetime64:
+    return np.datetime64(round(seconds * 1e6), "us")
+
+
+def _quote(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise ValueError(
+            f"SQL cannot hold the NUL character in {text!r}. Remove it, and fit again."
+        )
+    return mark + text.replace(mark, 2 * mark) + mark

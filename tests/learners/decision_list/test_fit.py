@@ -89,16 +89,37 @@ def test_the_rule_of_a_table_of_numbers_takes_that_table():
 
 
 @pytest.mark.parametrize("exact", [False, True])
-def test_weights_count_rows_and_the_order_of_rows_is_immaterial(exact):
+def test_counts_repeat_rows_and_the_order_of_rows_is_immaterial(exact):
     table, labels, _ = mixed_table(400)
     rng = np.random.default_rng(1)
     weights = rng.integers(0, 4, len(table))
     labels[weights == 0], table.loc[weights == 0, "town"] = 2, "nowhere"
     rows = rng.permutation(np.repeat(table.index, weights))
     options = {"exact": True, "max_rules": 2} if exact else {}
-    fit = fit_decision_list(table, labels, sample_weight=weights, **options)
+    fit = fit_decision_list(table, labels, counts=weights, **options)
     assert fit.num_rules > 1
     assert_same(fit, fit_decision_list(table.loc[rows], labels[rows], **options))
+
+
+@pytest.mark.parametrize("weight", [1, 2, 10, 10.5])
+def test_equal_weights_find_no_rules_in_noise(weight):
+    rng = np.random.default_rng(0)
+    table, labels = rng.normal(size=(300, 5)), rng.random(300) < 0.5
+    assert fit_decision_list(table, labels, sample_weight=np.full(300, weight)).num_rules == 0
+
+
+def test_whole_weights_are_relative_too_and_point_to_counts():
+    table, labels, _ = mixed_table(400)
+    for weights in np.random.default_rng(0).integers(500, 3000, 400), 1 + 18 * labels:
+        with pytest.warns(UserWarning, match="counts="):
+            fit = fit_decision_list(table, labels, sample_weight=weights)
+        assert_same(fit, fit_decision_list(table, labels, sample_weight=weights / weights.sum()))
+
+
+@pytest.mark.parametrize("last", [100, 100.5])
+def test_counts_are_evidence_whether_whole_or_not(last):
+    fit = fit_decision_list({"f": [1, 1, 2, 2]}, [0, 1, 0, 1], counts=[300, 700, 900, last])
+    np.testing.assert_allclose(fit.predict_proba({"f": [1, 2]})[:, 1], [0.7, 0.1], atol=0.005)
 
 
 def test_fractional_weights_are_relative():

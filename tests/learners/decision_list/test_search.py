@@ -14,7 +14,7 @@ from tests.learners.decision_list.test_fit import mixed_table
 
 def make_objective(rows, loss="log"):
     table, labels, _ = mixed_table(rows)
-    sample = sampling.read(table, labels, None, 1 + np.arange(rows) % 3)
+    sample = sampling.read(table, labels, counts=1 + np.arange(rows) % 3)
     leaves = Leaves.for_table(np.bincount(sample.labels, sample.weights), loss)
     return Objective(sample, Literals(sample, exact=False), leaves)
 
@@ -47,6 +47,17 @@ def test_bulk_scores_are_those_of_each_literal_alone(loss):
         saving = weights @ losses - objective.leaves.cost(np.bincount(sample.labels, weights))
         assert scores[:, i] == pytest.approx([saving, weights @ losses, weights.sum()], abs=1e-5)
         assert costs[i] == pytest.approx(literals.cost(literals.term(i)))
+
+
+def test_sums_over_more_columns_than_an_integer_holds_stay_right():
+    table = np.random.default_rng(0).random((16, 8)) < 0.5
+    table[:2] = [[True], [False]]
+    sample = sampling.read(table, np.arange(16) % 2)
+    sample = sample._replace(columns=sample.columns * 4125, values=sample.values * 4125)
+    literals = Literals(sample, exact=False)
+    objective = Objective(sample, literals, Leaves.for_table(np.ones(2), "log"))
+    sizes = score(objective, np.ones(sample.rows))[2, : len(literals)].reshape(-1, 2)
+    np.testing.assert_allclose(sizes, np.tile(np.c_[(~table).sum(0), table.sum(0)], (4125, 1)))
 
 
 def test_a_sample_of_many_rows_stands_for_them_all():

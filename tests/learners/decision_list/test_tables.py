@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from jaxrules import fit_decision_list
+from jaxrules.data.columns import Feature
 from jaxrules.learners.decision_list import wording
-from jaxrules.learners.decision_list.columns import Feature
 from jaxrules.learners.decision_list.terms import Among, Between
 
 ROWS = np.arange(120)
@@ -117,12 +117,20 @@ def test_a_category_is_recognised_after_a_reader_made_it_a_number():
 
 
 @pytest.mark.parametrize("options", [{}, {"exact": True, "max_rules": 2}], ids=str)
-@pytest.mark.parametrize(("values", "repeats"), [(40, 1), (5000, 1), (2000, 8)])
-def test_an_identifier_yields_no_rules_and_is_not_kept(values, repeats, options):
-    names = np.repeat([f"user{i}" for i in range(values)], repeats)
-    labels = np.repeat(np.random.default_rng(0).random(values) < 0.4, repeats)
-    fit = fit_decision_list({"id": names}, labels, **options)
+@pytest.mark.parametrize("rows", [40, 5000])
+def test_an_identifier_yields_no_rules_and_is_named_but_not_kept(rows, options):
+    names, labels = [f"user{i}" for i in range(rows)], np.random.default_rng(0).random(rows) < 0.4
+    with pytest.warns(UserWarning, match="'id' holds mostly values that occur in under 3 rows"):
+        fit = fit_decision_list({"id": names}, labels, **options)
     assert (fit.num_rules, fit.columns[0].categories) == (0, ())
+    assert "'id' holds mostly" in fit.summary()
+
+
+@pytest.mark.parametrize(("values", "repeats"), [(600, 166), (2000, 8), (12, 4)])
+def test_categories_are_judged_by_their_support_and_not_by_their_number(values, repeats):
+    names = np.repeat([f"shop{i}" for i in range(values)], repeats)
+    labels = np.repeat(np.random.default_rng(0).random(values) < 0.4, repeats)
+    assert (fit_decision_list({"shop": names}, labels).predict({"shop": names}) == labels).all()
 
 
 def test_unseen_categories_go_with_the_rare_ones():
@@ -154,8 +162,8 @@ def test_names_stay_text_in_a_notebook():
         (np.zeros((0, 2)), [], "no rows"),
         (np.zeros((2, 0)), [0, 1], "no columns"),
         ({"a": [1, 2], "b": [1]}, [0, 1], "'a' has 2 and 'b' has 1"),
-        ({"a": np.eye(2)}, [0, 1], "Feature 'a' .* one value per row"),
-        ({"a": [[1], [2]]}, [0, 1], "Feature 'a' .* one value per row"),
+        ({"a": np.eye(2)}, [0, 1], "Column 'a' .* one value per row"),
+        ({"a": [[1], [2]]}, [0, 1], "Column 'a' .* one value per row"),
         (pd.DataFrame(np.eye(2), columns=["a", "a"]), [0, 1], "'a' occurs 2 times"),
         (np.eye(2), [0], "labels has 1 entries"),
         (np.eye(2), [0, None], "missing.* row 1"),
