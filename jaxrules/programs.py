@@ -16,7 +16,9 @@ from jaxrules import machine
 
 # JAX keys its traces by this context, so a new value bypasses them all and clears none.
 _generation = jax.make_user_context()
-_BATCHED_LAPACK = re.compile(r'@lapack_\w+.*num_batch_dims = "[1-9]')
+_BATCHED_LAPACK = re.compile(r'lapack_.*num_batch_dims ?= ?"[1-9]')
+# Until this version, batched LAPACK calls wait on the thread pool that they occupy.
+_LAPACK_CAN_HANG = jax.__version_info__ < (0, 11, 1)
 
 
 @dataclasses.dataclass
@@ -32,9 +34,8 @@ class Program:
 
     @functools.cached_property
     def may_deadlock(self) -> bool:
-        """Before jax 0.11.1, batched LAPACK calls wait on the thread pool that they occupy."""
-        old = jax.__version_info__ < (0, 11, 1)
-        return old and _BATCHED_LAPACK.search(self.lowered.as_text()) is not None
+        """Whether it is unsafe to run beside itself."""
+        return _LAPACK_CAN_HANG and _BATCHED_LAPACK.search(self.lowered.as_text()) is not None
 
     @functools.cached_property
     def run(self) -> jax.stages.Compiled:
@@ -64,7 +65,7 @@ class Compiler:
 
     def tracing(self) -> contextlib.AbstractContextManager[Any]:
         """The context in which this compiler traces."""
-        return _generation(self._token)
+        return tracing(self._token)
 
     def build(self, jitted: Any, static: Hashable, *arguments: Any) -> Program:
         """The program for `jitted(static, *arguments)`, to be called with the `arguments` alone."""
@@ -79,6 +80,18 @@ class Compiler:
                 key = code, structure, tuple(machine.devices())
                 self._built[signature] = _shared(Program(key, lowered))
             return self._built[signature]
+
+
+def any_may_deadlock() -> bool:
+    """Whether some program that this process has compiled is unsafe to run beside itself."""
+    executables = machine.devices()[0].client.live_executables() if _LAPACK_CAN_HANG else ()
+    modules = (module for executable in executables for module in executable.hlo_modules())
+    return any(_BATCHED_LAPACK.search(module.to_string()) for module in modules)
+
+
+def tracing(token: Hashable = None) -> contextlib.AbstractContextManager[Any]:
+    """A context with the traces of this token, kept apart from those made without `debug_nans`."""
+    return _generation((token,) if jax.debug_nans.value else token)
 
 
 @functools.lru_cache(64)

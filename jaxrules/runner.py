@@ -193,6 +193,9 @@ class Runner:
         excess = 2 * self._workers * program.bytes_needed / machine.device_memory(self._devices[0])
         if excess > 1 and lanes > len(self._devices):
             raise _TooWideError(excess)
+        if jax.debug_nans.value:  # Only `jit` itself can point to the source of a NaN.
+            with self._compiler.tracing(), self._one_at_a_time:
+                return _each_lane((method, self._mesh, False), job, arguments)
         if not program.may_deadlock:
             return program.run(job, arguments)
         with self._one_at_a_time:

@@ -73,7 +73,7 @@ def test_every_core_program_lowers_for_cuda(name):
     leaves, structure = jax.tree.flatten(arguments)
     text = jax.export.export(flat, platforms=["cuda"])(leaves).mlir_module()
     assert not re.search("callback|lapack|xla_cpu", text)
-    products = [line for line in text.splitlines() if "dot_general" in line]
+    products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
     assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)
 
 

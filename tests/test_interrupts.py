@@ -21,7 +21,7 @@ from tests.experiments.tasks import REALISABLE
 ENDLESS, TABLE = Descent(1e-3, 2), [[0.9, 0.7, 0.1]]
 
 
-def interrupt(call):
+def interrupt(call, is_ready=lambda: True):
     """Presses Ctrl-C once the call is well into a long run, and sees all work stop."""
     slices, pressed = runner.Pace.slices, []
 
@@ -30,9 +30,8 @@ def interrupt(call):
         os.kill(os.getpid(), signal.SIGINT)
 
     def spy(pace):
-        started = time.monotonic()
         for count, steps in enumerate(slices(pace)):
-            if count >= 6 and time.monotonic() - started > 0.5 and once.acquire(blocking=False):
+            if count >= 6 and is_ready() and once.acquire(blocking=False):
                 threading.Timer(0.05, press).start()
             yield steps
 
@@ -54,7 +53,10 @@ def interrupt_each(store):
     interrupt(lambda: jaxrules.solve_batch(LogProblem([TABLE]), ENDLESS))
     interrupt(lambda: jaxrules.compare(LogProblem(TABLE), ENDLESS))
     interrupt(lambda: jaxrules.fit_rule(coin, [0], [0], crawl, max_steps=10**8))
-    interrupt(lambda: jaxrules.sweep(REALISABLE, [1, 0.01], 0.1, 2, solver="descent", store=store))
+    interrupt(
+        lambda: jaxrules.sweep(REALISABLE, [1, 0.01], 0.1, 2, solver="descent", store=store),
+        is_ready=lambda: "trials-first.npz" in os.listdir(store),
+    )
     assert jaxrules.read_store(store)["epsilon"].tolist() == [1, 1]
 
 
@@ -71,8 +73,19 @@ class Linear(Task):
         return Outcome(excess=jnp.abs(jnp.stack(errors)).max())
 
 
+class Untraceable(Task):
+    traceable = False
+
+    def trial(self, key, plan):
+        matrices = jax.random.normal(key, (256, 32, 32)) + 20 * jnp.eye(32)
+        return Outcome(
+            excess=jnp.abs(jax.jit(jnp.linalg.solve)(matrices, matrices) - np.eye(32)[None]).max()
+        )
+
+
 def solve_systems():
     assert jaxrules.sweep(Linear(), 0.1, 0.1, 5000, sample_sizes=1).excess.max() < 1e-10
+    assert jaxrules.sweep(Untraceable(), 0.1, 0.1, 30, sample_sizes=1).excess.max() < 1e-10
 
 
 @pytest.mark.compiler

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules import arrays
+from jaxrules import arrays, programs
 from jaxrules.pytree import static
 from jaxrules.sampling import draw_counts
 from jaxrules.schema import stored
@@ -76,7 +76,8 @@ def run_trial(
         sample_size = np.asarray(sample_size, float)  # As an int32 it could wrap around.
     solver = Newton() if solver is None else solver
     job = TrialJob(task, sample_size, solver, shift, least_loss, max_steps, loss, history)
-    return _run_trial(job, key)
+    with programs.tracing():
+        return _run_trial(job, key)
 
 
 class TrialJob(SolverJob):

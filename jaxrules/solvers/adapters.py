@@ -24,9 +24,13 @@ def line_search_steps(state: optax.OptState) -> Array | None:
     return jnp.stack([count for _, count in found]).sum() if found else None
 
 
-def is_sam(state: optax.OptState) -> bool:
-    """Whether it is sharpness-aware minimisation, whose only extra argument is `grad_fn`."""
-    return bool(_find(state, optax.contrib.SAMState))
+def extra_arguments(state: optax.OptState) -> tuple[str, ...]:
+    """What to pass to the update, which may refuse any other argument."""
+    if _find(state, optax.contrib.SAMState):
+        return ("grad_fn",)
+    if _find(state, optax.contrib.SophiaState):
+        return ("obj_fn",)
+    return "value", "grad", "value_fn"
 
 
 def adapt(optimizer: Any, params: Any) -> optax.GradientTransformationExtraArgs:

@@ -9,7 +9,7 @@ import optax
 from jax import Array
 
 from jaxrules import simplex
-from jaxrules.solvers.adapters import adapt, is_sam, line_search_steps
+from jaxrules.solvers.adapters import adapt, extra_arguments, line_search_steps
 
 CONSTRAINTS = ("softmax", "project")
 REVIVED_SHARE = 1e-3
@@ -90,8 +90,9 @@ class Constraint(NamedTuple):
             return in_params(jax.grad(loss)(self.decode(moved)), moved)
 
         gradient = in_params(gradient, params)
-        extra = {"value": value, "grad": gradient, "value_fn": value_at}
-        extra = {"grad_fn": gradient_at} if is_sam(state) else extra
+        known = {"value": value, "grad": gradient, "grad_fn": gradient_at}
+        known |= {"value_fn": value_at, "obj_fn": value_at}
+        extra = {name: known[name] for name in extra_arguments(state)}
         # Optax's own code, Adam's included, fails where a user has made promotion strict.
         with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
             updates, new_state = adapt(optimizer, params).update(gradient, state, params, **extra)

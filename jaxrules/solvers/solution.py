@@ -30,7 +30,10 @@ class Status(enum.IntEnum):
 _MESSAGES = {
     Status.RUNNING: "The solver has not stopped.",
     Status.CONVERGED: "The solver converged.",
-    Status.MAX_STEPS: "The solver reached its step cap. Raise max_steps.",
+    Status.MAX_STEPS: (
+        "The solver reached its step cap. Raise max_steps. If the gap has stopped falling, the "
+        "steps are too long to settle: lower the learning rate, or let it decay."
+    ),
     Status.STALLED: (
         "The weights stopped moving. If there is a learning rate, it is zero or too small. "
         "Otherwise the steps are below the precision: use float64, or ask for less accuracy."

@@ -25,32 +25,29 @@ class Experiment:
 
     Attributes:
       is_builtin: whether the task and the plans of `cells` hold no code but the libraries'.
+      template: an outcome, or its shapes and dtypes.
     """
 
     def __init__(
         self,
         task: Task,
         options: Options,
-        num_seeds: int,
+        seeds: np.ndarray | range,
         chunk_size: int | None,
         workers: int | None,
-        cells: Iterable[Cell],
+        cells: list[Cell],
     ) -> None:
         self.task, self.options = task, options
         self.is_builtin = _is_builtin((task, [cell.plan for cell in cells]))
         self._compiler = programs.Compiler(fresh=not self.is_builtin)
-        self._runner = Runner(num_seeds, chunk_size, workers, self._compiler)
+        self.template = self._find_template(cells[0], seeds[0])
+        # A trial that cannot be traced has now run once, and compiled what it needs.
+        if not (task.traceable or self.is_builtin or workers) and programs.any_may_deadlock():
+            workers = 1
+        self._runner = Runner(len(seeds), chunk_size, workers, self._compiler)
 
     def cell(self, epsilon: float, delta: float, sample_size: int) -> Cell:
         return Cell(epsilon, delta, sample_size, self.task.plan(epsilon, delta, self.options))
-
-    def template(self, cell: Cell, seed: int) -> Outcome:
-        """An outcome, or its shapes and dtypes."""
-        job, stream = self._job(cell), cell.streams(np.array([seed]))[0]
-        if not job.traceable:
-            return jax.tree.map(np.asarray, job.whole(stream))
-        with self._compiler.tracing():
-            return jax.eval_shape(_Trial.whole, job, stream)
 
     def lanes(self, cell: Cell) -> int:
         """How many of the cell's trials make a chunk."""
@@ -66,6 +63,13 @@ class Experiment:
         runner = self._runner if lanes is None else Runner(lanes, lanes, 1, self._compiler)
         batches = ((self._job(cell), cell.streams(seeds)) for cell, seeds in work)
         return runner.stream(batches, report)
+
+    def _find_template(self, cell: Cell, seed: int) -> Outcome:
+        job, stream = self._job(cell), cell.streams(np.array([seed]))[0]
+        if not job.traceable:
+            return jax.tree.map(np.asarray, job.whole(stream))
+        with self._compiler.tracing():
+            return jax.eval_shape(_Trial.whole, job, stream)
 
     def _job(self, cell: Cell) -> "_Trial":
         return _Trial(self.task, cell.plan.resized(cell.sample_size))

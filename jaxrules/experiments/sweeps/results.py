@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrules.experiments.task import Outcome
 
 Columns = dict[str, np.ndarray]
 
+_LONGEST_WAIT = 7 * 24 * 3600
 _LATER_COLUMNS = {"history.passes"}  # Stores of version 1 lack them, and they are then NaN.
 
 
@@ -70,20 +73,23 @@ class Results:
         """Every host's outcomes, with `shape` in place of the first two axes."""
         leaves = [column.reshape(-1, *column.shape[2:]) for column in self._columns.values()]
         if jax.process_count() > 1:
-            _wait_for_hosts()
+            wait_for_hosts()
             leaves = list(map(_exchange, leaves))
         shaped = [leaf.reshape(shape + leaf.shape[1:]) for leaf in leaves]
         return jax.tree.unflatten(self._structure, shaped)
 
 
-def _wait_for_hosts() -> None:
-    """A collective gives up on a host that is late, so this one is tried until all have come."""
-    while True:
-        try:
-            return multihost_utils.sync_global_devices("sweep")
-        except (jax.errors.JaxRuntimeError, ValueError) as error:
-            if "DEADLINE_EXCEEDED" not in str(error):
-                raise
+def wait_for_hosts() -> None:
+    """Returns once every host has called it.
+
+    The first call connects them, and gives up on a CPU host that is 30 s late. Later ones wait.
+    """
+    if jax.process_count() > 1:
+        split = NamedSharding(Mesh(jax.devices(), "all"), PartitionSpec("all"))
+        ones = jax.make_array_from_process_local_data(split, np.ones(jax.local_device_count()))
+        on_cpu = jax.devices()[0].platform == "cpu"
+        options = {"xla_cpu_collective_timeout_seconds": _LONGEST_WAIT} if on_cpu else None
+        jax.jit(jnp.sum, compiler_options=options)(ones).block_until_ready()
 
 
 def _exchange(column: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from jaxrules import checks, text
 from jaxrules.certificates.pac import SolverChoice
 from jaxrules.experiments.sweeps.experiment import Experiment
 from jaxrules.experiments.sweeps.grid import Cell, Grid
-from jaxrules.experiments.sweeps.results import Results, columns
+from jaxrules.experiments.sweeps.results import Results, columns, wait_for_hosts
 from jaxrules.experiments.sweeps.store import Store
 from jaxrules.experiments.sweeps.trials import Trials
 from jaxrules.experiments.task import Options, Outcome, Task
@@ -78,11 +78,12 @@ def sweep(
     workers = None if workers is None else checks.count("workers", workers)
 
     with jax.enable_x64(True), contextlib.ExitStack() as stack:
+        wait_for_hosts()  # Now, while they are still close together.
         prepared = task.prepare(options.loss)
         grid.require_room(_LEAST_BYTES)  # Before planning every cell.
         cells = list(grid.cells(prepared, options))
-        experiment = Experiment(prepared, options, len(grid.seeds), chunk_size, workers, cells)
-        template = experiment.template(cells[0], grid.seeds[0])
+        experiment = Experiment(prepared, options, grid.seeds, chunk_size, workers, cells)
+        template = experiment.template
         grid.require_room(sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(template)))
         seeds = np.asarray(grid.seeds, np.int64)
         results = Results(template, len(cells), seeds)

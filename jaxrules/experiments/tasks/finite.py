@@ -55,6 +55,7 @@ class FiniteTask(Task[Plan]):
         log_size = math.log(self.mistakes.shape[1])
         return Plan(options.loss, bounds.erm_sample_size(epsilon, delta, log_size))
 
+    @jax.default_matmul_precision("highest")
     def trial(self, key: Array, plan: Plan) -> Outcome:
         # Counts of mistakes are whole numbers, so rounding breaks no tie.
         chosen = (draw_counts(key, plan.sample_size, self.joint) @ self.mistakes).argmin()
