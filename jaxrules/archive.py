@@ -9,7 +9,7 @@ import shutil
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -62,18 +62,12 @@ def _draft(
         raise FileNotFoundError(f"Cannot write {path.name}: there is no directory {path.parent}.")
     if path.exists() and not path.is_file():
         raise ValueError(f"Cannot write {path}: it exists, and is not a regular file.")
-    envelope = {"format": kind, "version": version, "arrays": list(arrays), "content": header}
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, partial)  # A private file stays private.
-            with zipfile.ZipFile(file, "w") as archive:
-                # Left undated, so that equal contents give equal bytes.
-                archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(envelope, allow_nan=False))
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, array, allow_pickle=False)
+            pack(file, kind, version, header, arrays)
             file.flush()
             os.fsync(file.fileno())
         yield partial
@@ -81,11 +75,30 @@ def _draft(
         partial.unlink(missing_ok=True)
 
 
+def pack(
+    file: IO[bytes], kind: str, version: int, header: Any, arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Writes an archive to an open file."""
+    envelope = {"format": kind, "version": version, "arrays": list(arrays), "content": header}
+    with zipfile.ZipFile(file, "w") as archive:
+        # Left undated, so that equal contents give equal bytes.
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(envelope, allow_nan=False))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
 def read(path: str | os.PathLike, kind: str, version: int) -> tuple[Any, dict[str, np.ndarray]]:
     """The header and the arrays of a file of this kind, at this version or an earlier one."""
-    content = io.BytesIO(pathlib.Path(path).read_bytes())
+    return unpack(pathlib.Path(path).read_bytes(), kind, version, path)
+
+
+def unpack(
+    content: bytes, kind: str, version: int, path: object
+) -> tuple[Any, dict[str, np.ndarray]]:
+    """As `read`, of a file's bytes. `path` is for errors."""
     try:
-        with zipfile.ZipFile(content) as archive:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if any(member.compress_type for member in archive.infolist()):
                 raise ValueError("it is compressed")  # It could unpack to any size.
             envelope = json.loads(archive.read(_HEADER))

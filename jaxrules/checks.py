@@ -17,6 +17,7 @@ from jaxrules import machine
 Names = Sequence[Any] | None
 MAX_PROBABILITY = 1 + 1e-6  # 1, with room for single-precision rounding.
 MOST_STEPS = 2**31 - 1  # Loops count in int32.
+MOST_ROUNDING = 0.02  # No distribution may sum to further from 1.
 _NORMALISED = 1e-12  # Sums this close to 1 are as close as float64 gets.
 
 
@@ -70,7 +71,11 @@ def extra(module: str, name: str) -> Any:
 
 
 def untraced(arguments: Any, entry_point: str, core: str) -> None:
-    if _is_traced(arguments):
+    try:
+        is_traced = _is_traced(arguments)
+    except RecursionError:
+        raise ValueError(f"An argument of {entry_point} is nested too deeply.") from None
+    if is_traced:
         raise ValueError(
             f"{entry_point} checks values, so it cannot run under jit, vmap or grad. "
             f"Use jaxrules.{core} there."
@@ -149,7 +154,7 @@ def non_negative(name: str, values: np.ndarray, columns: Names = None) -> None:
 
 def sum_rounding(num_labels: int) -> float:
     """How far from 1 a distribution printed to three decimals may sum."""
-    return min(5e-4 * num_labels, 0.02) + 1e-6
+    return min(5e-4 * num_labels, MOST_ROUNDING) + 1e-6
 
 
 def half_rounding(values: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import abc
 import heapq
 import html
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -101,4 +102,5 @@ class Summarised(abc.ABC):
 
 def progress(total: int | None, unit: str) -> tqdm:
     """A bar with a time estimate. It appears after a second, and only on a terminal."""
-    return tqdm(total=total, unit=unit, disable=None, leave=False, delay=1)
+    disable = True if sys.stderr is None else None  # As under pythonw, or in a frozen program.
+    return tqdm(total=total, unit=unit, disable=disable, leave=False, delay=1)

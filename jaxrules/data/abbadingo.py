@@ -27,6 +27,7 @@ def read_abbadingo(
         raise ValueError(f"{path} is empty.")
 
     (first, header), *body = lines
+    header = [field.removesuffix(":0") for field in header]  # flexfringe's "no attributes".
     if len(header) != 2 or not all(map(_is_count, header)):
         raise _error(path, first, header, "must give the numbers of strings and of symbols")
     count, alphabet_size = map(int, header)

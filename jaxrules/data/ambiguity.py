@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from jaxrules import checks
 from jaxrules.data import frames, headers
 from jaxrules.data.frames import Names
 
@@ -74,7 +75,9 @@ def check_pointwise(name: str, densities: Any, logs: np.ndarray) -> None:
             f"{name} holds posterior draws. Pass one log predictive density for each example, "
             "such as ArviZ's elpd_i."
         )
-    if frames.is_frame(densities) or (logs.size and np.abs(logsumexp(logs, -1)).max() < 0.02):
+    if frames.is_frame(densities) or (
+        logs.size and np.abs(logsumexp(logs, -1)).max() < checks.MOST_ROUNDING
+    ):
         raise ValueError(
             f"{name} seems to hold the log probability of every label. Pass that of the observed "
             "label alone, as a vector; or the probabilities themselves, with labels."
@@ -83,7 +86,9 @@ def check_pointwise(name: str, densities: Any, logs: np.ndarray) -> None:
 
 def check_not_one_model(name: str, table: np.ndarray, names: Names, classes: np.ndarray) -> None:
     """Refuses one model's table of class probabilities, whose columns would pass for rules."""
-    sums_to_one = len(classes) > 1 and np.abs(table.sum(1) - 1).max(initial=0) <= 0.02
+    sums_to_one = (
+        len(classes) > 1 and np.abs(table.sum(1) - 1).max(initial=0) <= checks.MOST_ROUNDING
+    )
     if sums_to_one and headers.find_columns(names, classes) is not None:
         raise ValueError(
             f"The columns of {name}, {reprlib.repr(list(names))}, are the classes, so it is one "

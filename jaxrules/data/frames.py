@@ -29,7 +29,7 @@ def names(name: str, table: Any) -> Names | None:
     if isinstance(table, np.ndarray):
         return table.dtype.names
     if is_frame(table):
-        keys = table.column_names if _is_arrow(table) else table.columns
+        keys = table.column_names if is_arrow(table) else table.columns
         return distinct(f"The column names of {name}", keys)
     if hasattr(type(table), "collect"):
         raise ValueError(f"{name} is a lazy frame. Pass {name}.collect().")
@@ -54,7 +54,7 @@ def read(name: str, table: Any) -> Frame:
         raise ValueError(f"{name} has no columns.")
 
     for key, column in columns.items():
-        is_vector = isinstance(column, list | tuple | range) or _is_arrow(column)
+        is_vector = isinstance(column, list | tuple | range) or is_arrow(column)
         if not is_vector and len(getattr(column, "shape", ())) != 1:
             raise ValueError(f"Column {key!r} of {name} must hold one value per row.")
     lengths = {len(column): key for key, column in columns.items()}
@@ -103,7 +103,7 @@ def in_order(name: str, table: Any, columns: Sequence[Hashable] | None) -> Any:
 
 def select(frame: Any, columns: Sequence[Hashable]) -> Any:
     """These columns of a data frame."""
-    return frame.select(columns) if _is_arrow(frame) else frame[list(columns)]
+    return frame.select(columns) if is_arrow(frame) else frame[list(columns)]
 
 
 def match_by_name(given: Names, known: Names) -> bool:
@@ -121,7 +121,8 @@ def distinct(what: str, keys: Iterable[Any]) -> Names:
     return plain
 
 
-def _is_arrow(data: object) -> bool:
+def is_arrow(data: object) -> bool:
+    """Whether `data` is an Arrow table or array, which have no `shape` or `columns` of names."""
     return type(data).__module__.startswith("pyarrow")
 
 

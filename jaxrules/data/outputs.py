@@ -113,7 +113,7 @@ def read_examples(probs: Any, observed: ArrayLike, classes: ArrayLike | None) ->
 def read_likelihoods(name: str, table: Any, log: bool) -> Outputs:
     """Reads (m, s) likelihoods or their logarithms, which may come as any array for each rule."""
     if log and isinstance(table, Mapping) and table:
-        table = _flatten(name, table)
+        table = flatten(name, table)
     values, form = read(name, table)
     if values.ndim == 3:
         advice = (
@@ -230,7 +230,7 @@ def _name_classes(probs: Any, observed: np.ndarray) -> np.ndarray | None:
     return None if order is None else seen[np.argsort(order)]
 
 
-def _flatten(name: str, parts: Mapping[Any, Any]) -> Mapping[Any, Any]:
+def flatten(name: str, parts: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """Each rule's log densities as a vector, if all have the same several axes."""
     key, first = next(iter(parts.items()))
     if checks.floats(f"{name}[{key!r}]", first).ndim < 2:

@@ -12,6 +12,8 @@ from jaxrules import arrays
 from jaxrules.pytree import Pytree
 from jaxrules.schema import stored
 
+MOST_LEVELS = 100  # Deeper rules would exhaust Python's stack.
+
 
 class Rule(Pytree, abc.ABC):
     """A conditional distribution p(y|x) over the labels 0..K-1.
@@ -51,6 +53,20 @@ class Rule(Pytree, abc.ABC):
     def trainable(self) -> Self:
         """A tree like this rule with True at each leaf that training may change."""
         return jax.tree.map(lambda _: True, self)
+
+
+def require_shallow(rule: Rule, most: int = MOST_LEVELS) -> None:
+    """Refuses rules within rules more than `most` levels deep."""
+    level = [rule]
+    for _ in range(most + 1):
+        fields = (value for outer in level for value in vars(outer).values())
+        parts = (p for value in fields for p in (value if type(value) is tuple else [value]))
+        if not (level := list({id(p): p for p in parts if isinstance(p, Rule)}.values())):
+            return
+    raise ValueError(
+        f"Rules are nested more than {most} deep. Make one Mixture of the innermost rules, with "
+        "the products of their weights."
+    )
 
 
 def shift_probs(probs: Any, epsilon: Any, num_labels: int) -> Any:

@@ -12,8 +12,10 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays, simplex
 from jaxrules.rules import underflow
-from jaxrules.rules.base import Rule
+from jaxrules.rules.base import Rule, require_shallow
 from jaxrules.schema import stored
+
+_MOST_TRACED_LEVELS = 12  # Under a transform, `_insulate` doubles the work at each level.
 
 
 def stack_probs(rules: Sequence[Rule], x: Any) -> Array:
@@ -67,6 +69,9 @@ class Mixture(Rule):
         return self.replace(rules=jax.tree.map(lambda _: False, self.rules), weights=True)
 
     def _insulated(self, x: Any) -> list[Rule]:
+        require_shallow(self)
+        if _may_vary(self.weights):
+            require_shallow(self, _MOST_TRACED_LEVELS)
         weights = jnp.asarray(self.weights)
         chex.assert_shape(weights, (len(self.rules),))
         return [_insulate(rule, weights[i] == 0, x) for i, rule in enumerate(self.rules)]
@@ -81,7 +86,11 @@ class Mixture(Rule):
 def _mix(weights: Array, outputs: list[Array]) -> Array:
     """Term by term, which XLA fuses into one pass. It would write out a stack of them."""
     weights = weights.astype(jnp.result_type(*outputs))
-    return functools.reduce(jnp.add, map(arrays.times, weights, outputs))
+    mixed = functools.reduce(jnp.add, map(arrays.times, weights, outputs))
+    # Rounding alone may carry a sum past 1. That is taken off, but not from the derivative.
+    excess = jax.lax.stop_gradient(mixed - 1)
+    is_rounding = (excess > 0) & (excess <= len(outputs) * jnp.finfo(mixed.dtype).eps)
+    return mixed - jnp.where(is_rounding, excess, 0)
 
 
 def _insulate(rule: Rule, unused: Array, x: Any) -> Rule:

@@ -49,6 +49,8 @@ class Decoder:
                 return registry.COLLECTIONS[tag](self.decode(content))
             case _ if tag in registry.SCALARS:
                 return registry.SCALARS[tag].read(content)
+            case _ if tag in registry.PANDAS:
+                return registry.from_parts(tag, self.decode(content))
             case _ if tag in self._known:
                 return self._object(tag, content)
         raise MismatchError(f"it holds a {tag!r}, which this jaxrules lacks. Upgrade jaxrules")

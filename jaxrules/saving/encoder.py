@@ -1,5 +1,6 @@
 """Takes a model apart into JSON and arrays."""
 
+import contextlib
 import enum
 import math
 import reprlib
@@ -43,6 +44,8 @@ class Encoder:
             return {_MAPPING_TAGS[cls]: {"keys": keys, "values": values}}
         if cls in _SCALAR_TAGS:
             return _scalar(value, place)
+        if (tag := f"{cls.__module__.partition('.')[0]}.{cls.__name__}") in registry.PANDAS:
+            return {tag: self._items(_pandas_parts(tag, value, place), place)}
         if isinstance(value, jax.Array):
             return {"jax": self._jax_array(value, place)}
         if cls in (np.ndarray, np.memmap):
@@ -110,6 +113,14 @@ def _scalar(value: Any, place: str) -> Any:
     if repr(read(write(value))) != repr(value):  # As for a time in a named zone.
         raise _refusal(value, place)
     return {tag: write(value)}
+
+
+def _pandas_parts(tag: str, value: Any, place: str) -> tuple[Any, ...]:
+    parts = registry.PANDAS[tag][0](value)
+    with contextlib.suppress(KeyError, ValueError):  # A time zone may have no name to go by.
+        if registry.from_parts(tag, parts) == value:
+            return parts
+    raise _refusal(value, place)
 
 
 def _refusal(value: Any, place: str) -> ValueError:

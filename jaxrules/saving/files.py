@@ -1,8 +1,12 @@
 """`save` and `load`."""
 
+import io
 import os
+import pathlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from jaxrules import archive, schema
 from jaxrules.fit import Fit
@@ -10,6 +14,7 @@ from jaxrules.rules import Rule
 from jaxrules.saving import registry
 from jaxrules.saving.decoder import Decoder, MismatchError
 from jaxrules.saving.encoder import Encoder
+from jaxrules.saving.validation import validate
 
 KIND, VERSION = "jaxrules model", 1
 
@@ -34,34 +39,63 @@ def save(model: Any, path: str | os.PathLike) -> None:
     ...     load(pathlib.Path(directory, "coin.npz")).probs([0]).tolist()
     [[0.25, 0.75]]
     """
-    _require_models(model)
-    encoder = Encoder()
-    tree = encoder.encode(model, "model")
-    archive.write(path, KIND, VERSION, {"code": list(encoder.code), "model": tree}, encoder.arrays)
+    archive.write(path, KIND, VERSION, *_encode(model))
 
 
 def load(path: str | os.PathLike, code: Code | Iterable[Code] | Mapping[str, Code] = ()) -> Any:
-    """Reads what `save` wrote. It imports nothing, and calls no function that the file names.
+    """Reads what `save` wrote. It imports and calls nothing that the file names.
 
     Args:
       path: the file.
       code: your own functions and classes, if the model uses any. One, or a list, is matched to
         the file by `__name__`. A mapping gives the file's name for each.
 
+    Returns:
+      What was saved, with every field's type and bits.
+
     Raises:
-      DamagedFileError: if the file is cut short, corrupted or of another format.
+      DamagedFileError: if the file is cut short, corrupted or of another format, or if the shapes
+        or probabilities in it make no model.
       ValueError: if a newer jaxrules wrote it, or `code` lacks something that it needs.
     """
-    given = _by_name(code)
-    header, arrays = archive.read(path, KIND, VERSION)
+    return _decode(pathlib.Path(path).read_bytes(), _by_name(code), path)
+
+
+def dumps(model: Any) -> bytes:
+    """The bytes that `save` would write, for a model that needs none of the user's code."""
+    header, arrays = _encode(model)
+    if header["code"]:
+        raise ValueError(f"model needs your own code: {header['code']}.")
+    archive.pack(file := io.BytesIO(), KIND, VERSION, header, arrays)
+    return file.getvalue()
+
+
+def loads(content: bytes) -> Any:
+    """Inverts `dumps`."""
+    return _decode(content, {}, "The model")
+
+
+def _encode(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    _require_models(model)
+    validate(model)
+    encoder = Encoder()
+    tree = encoder.encode(model, "model")
+    return {"code": list(encoder.code), "model": tree}, encoder.arrays
+
+
+def _decode(content: bytes, given: dict[str, Code], path: object) -> Any:
+    header, arrays = archive.unpack(content, KIND, VERSION, path)
     try:
         if missing := [name for name in header["code"] if name not in given]:
             wanted = ", ".join(f"{name!r}: ..." for name in missing)
             raise MismatchError(f"it needs your own code again. Pass code={{{wanted}}}")
         model = Decoder(arrays, given).decode(header["model"])
         _require_models(model)
+        validate(model)
     except MismatchError as error:
         raise ValueError(f"Cannot load {path}: {error}.") from None
+    except ImportError:
+        raise
     except Exception as error:  # As in `archive.read`, damage surfaces as many types.
         raise archive.DamagedFileError(f"{path} is damaged: {error!r}") from error
     return model

@@ -5,9 +5,12 @@ import dataclasses
 import datetime
 import decimal
 import fractions
+import operator
 import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from jaxrules import checks
 
 OWN = "own:"  # Begins the tag of a user's function or class.
 
@@ -40,8 +43,29 @@ SCALARS = {
     ),
     "uuid": Scalar(uuid.UUID, str, uuid.UUID),
 }
+# pandas is optional, so its types go by name: the parts of a value, and the value from its parts.
+PANDAS: dict[str, tuple[Callable[[Any], tuple[Any, ...]], Callable[..., Any]]] = {
+    "pandas.Interval": (
+        operator.attrgetter("left", "right", "closed"),
+        lambda pd, left, right, closed: pd.Interval(left, right, closed),
+    ),
+    "pandas.Period": (
+        operator.attrgetter("ordinal", "freqstr"),
+        lambda pd, ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
+    ),
+    "pandas.Timedelta": (lambda span: (span.asm8,), lambda pd, span: pd.Timedelta(span)),
+    "pandas.Timestamp": (
+        lambda time: (time.asm8, time.tz and str(time.tz)),
+        lambda pd, utc, zone: pd.Timestamp(utc).tz_localize("UTC").tz_convert(zone),
+    ),
+}
 COLLECTIONS: dict[str, type] = {"list": list, "frozenset": frozenset}
 MAPPINGS: dict[str, type] = {"dict": dict, "ordered": collections.OrderedDict}
+
+
+def from_parts(tag: str, parts: tuple[Any, ...]) -> Any:
+    """The pandas value with this tag."""
+    return PANDAS[tag][1](checks.extra("pandas", "tables"), *parts)
 
 
 def own_name(code: Any) -> str:

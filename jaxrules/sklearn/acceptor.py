@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -47,8 +48,22 @@ class AcceptorClassifier(Classifier):
         self.effort = effort
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learns the acceptor. `sample_weight` is as for `fit_acceptor`."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+    ) -> Self:
+        """Learns the acceptor. Rows are paired by position, whatever their index.
+
+        Args:
+          X, y: the strings and their labels.
+          sample_weight, counts: relative weights, and repeats, as for `fit_acceptor`.
+
+        Returns:
+          The classifier itself.
+        """
         labels, seed = read_labels(y), self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -64,7 +79,8 @@ class AcceptorClassifier(Classifier):
             effort=self.effort,
             seed=seed,
             classes=np.unique(labels),
-            sample_weight=sample_weight,
+            sample_weight=None if sample_weight is None else np.asanyarray(sample_weight),
+            counts=None if counts is None else np.asanyarray(counts),
         )
         self.classes_ = self.fit_.classes
         return self

@@ -1,19 +1,22 @@
 """`fit_rule`: any rule, trained on users' data."""
 
+import copy
 import dataclasses
-import warnings
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
-from jaxrules.data import labels, outputs
+from jaxrules.data import digest, frames, labels, weights
+from jaxrules.data.alignment import require_aligned
+from jaxrules.data.digest import Digest
 from jaxrules.fit import ConvergenceWarning, Fit
-from jaxrules.rules import Rule
+from jaxrules.rules import Column, Rule
 from jaxrules.schema import stored
 from jaxrules.solvers import Status
 from jaxrules.training import loop, variables
@@ -24,7 +27,11 @@ _ADVICE = {
 }
 
 
-@stored("RuleFit", "rule loss residual steps status classes loss_name losses loss_steps columns")
+@stored(
+    "RuleFit",
+    "rule loss residual steps status classes loss_name losses loss_steps columns",
+    added="inner_columns digest",
+)
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class RuleFit(Fit):
     """A trained rule. It holds NumPy arrays, and none of the data.
@@ -37,6 +44,7 @@ class RuleFit(Fit):
       losses: the loss on all examples at the start and after each epoch.
       loss_steps: the number of steps behind each of `losses`.
       columns: the column names of x, if it was a data frame.
+      inner_columns: those of the data frames inside x, by their paths, if it was a tree.
     """
 
     rule: Rule
@@ -48,7 +56,13 @@ class RuleFit(Fit):
     loss_name: str
     losses: np.ndarray
     loss_steps: np.ndarray
-    columns: tuple[Any, ...] | None
+    columns: frames.Names | None
+    inner_columns: dict[str, frames.Names] | None = None
+    digest: Digest | None = None
+
+    @property
+    def gap(self) -> None:
+        """Unknown for a rule in general. `residual` is one where the loss is convex."""
 
     @property
     def converged(self) -> bool:
@@ -58,12 +72,8 @@ class RuleFit(Fit):
     def predict_proba(self, x: Any) -> np.ndarray:
         """The rule's (m, K) probabilities. A data frame's columns are matched by name."""
         checks.untraced(x, "predict_proba", "Rule.probs, as fit.rule.probs(x),")
-        if self.columns is not None and hasattr(x, "columns"):
-            if missing := [name for name in self.columns if name not in x.columns]:
-                raise ValueError(f"x lacks the column {missing[0]!r}.")
-            x = x[list(self.columns)]
         with jax.enable_x64(True):
-            return _checked_probs(self.rule, _read_inputs(x))
+            return _checked_probs(self.rule, self._inputs(x))
 
     def summary(self) -> text.Report:
         """The loss before and after, and why training stopped."""
@@ -80,16 +90,27 @@ class RuleFit(Fit):
             f"residual={self.residual:.1e}, converged={self.converged})"
         )
 
+    def _inputs(self, x: Any) -> Any:
+        def in_order(path: str, leaf: Any) -> Any:
+            return frames.in_order(path, leaf, (self.inner_columns or {}).get(path))
+
+        require_aligned(x=x)
+        return _read_inputs(self.rule, _map_frames(in_order, frames.in_order("x", x, self.columns)))
+
+    def _digested(self, x: Any) -> np.ndarray:
+        return jax.tree.leaves(self._inputs(x))[0]
+
 
 def fit_rule(
     rule: Rule,
     x: Any,
-    y: Any,
+    y: ArrayLike,
     optimizer: optax.GradientTransformation = loop.DEFAULT_OPTIMIZER,
     *,
     loss: str = "log",
-    classes: Any = None,
-    sample_weight: Any = None,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
     constraint: str = "softmax",
     trainable: Any = None,
     tol: float | None = None,
@@ -105,8 +126,12 @@ def fit_rule(
       x: m inputs, as an array, a list, a data frame or a tree of these.
       y: (m,), the observed labels.
       classes: the labels in column order. Needed unless they are Booleans or the integers 0..K-1.
+      counts: (m,), how many examples each row stands for.
       tol: the residual at which to stop; by default 1e-5.
       seed: the source of the mini batches.
+
+    Returns:
+      The trained rule, with its loss and why training stopped.
 
     Raises:
       ValueError: for bad input, naming the argument and row.
@@ -120,15 +145,19 @@ def fit_rule(
     >>> print(fit.predict_proba([0]).round(3), fit.predict([0]))
     [[0.75 0.25]] ['n']
     """
-    checks.untraced((rule, x, y, sample_weight, tol), "fit_rule", "train")
+    checks.untraced((rule, x, y, sample_weight, counts, tol), "fit_rule", "train")
+    require_aligned(x=x, y=y, sample_weight=sample_weight, counts=counts)
     loop.require_rule(rule)
     goal = loop.DEFAULT_TOL if tol is None else checks.number("tol", tol)
     checks.non_negative("tol", np.array(goal))
-    columns = tuple(x.columns) if hasattr(x, "columns") else None
+    seed = checks.count("seed", seed, least=0, most=np.iinfo(np.int64).max)
+    columns: dict[str, Any] = {}
+    _map_frames(lambda path, frame: columns.setdefault(path, frames.names(path, frame)), x)
 
     with jax.enable_x64(True):
         rule = _read_rule(rule)
-        x, y, shares, classes = _read_examples(rule, x, y, classes, sample_weight)
+        given = _read_inputs(rule, x)
+        x, y, shares, classes = _read_examples(rule, given, y, classes, sample_weight, counts)
         training = loop.train_in_slices(
             rule,
             x,
@@ -141,7 +170,7 @@ def fit_rule(
             tol=goal,
             max_steps=max_steps,
             batch_size=batch_size,
-            key=jax.random.key(checks.count("seed", seed, least=0)),
+            key=jax.random.key(seed),
         )
         training = jax.device_get(training)
         if training.loss == np.inf:
@@ -150,7 +179,7 @@ def fit_rule(
     steps, per_epoch = int(training.steps), loop.steps_per_epoch(len(y), batch_size)
     loss_steps = np.append(np.arange(0, steps, per_epoch), steps)
     fit = RuleFit(
-        rule=training.rule,
+        rule=jax.tree.map(copy.copy, training.rule),  # Frozen leaves may be the caller's own.
         loss=float(training.loss),
         residual=float(training.residual),
         steps=steps,
@@ -159,26 +188,41 @@ def fit_rule(
         loss_name=loss,
         losses=np.array(training.losses[: len(loss_steps)]),
         loss_steps=loss_steps,
-        columns=columns,
+        columns=columns.pop("x", None),
+        inner_columns=columns or None,
+        digest=digest.of(jax.tree.leaves(given)[0], y),
     )
     expected = fit.status is Status.MAX_STEPS and per_epoch > 1 and tol is None
     if not (fit.converged or expected):
         message = f"Not converged after {steps} steps: the residual is {fit.residual:.2g}."
-        warnings.warn(f"{message} {_ADVICE[fit.status]}", ConvergenceWarning, stacklevel=2)
+        checks.warn(f"{message} {_ADVICE[fit.status]}", ConvergenceWarning)
     return fit
 
 
 def _read_rule(rule: Rule) -> Rule:
-    """The rule in float64, if its distributions are distributions."""
-    named_leaves = jax.tree.leaves_with_path(rule)
-    for (path, leaf), applies in zip(named_leaves, variables.distributions(rule), strict=True):
-        if applies:
-            name = f"rule{jax.tree_util.keystr(path)}"
-            checks.distributions(name, checks.floats(name, leaf))
-    return jax.tree.map(_widen, rule)
+    """The rule in float64, with its distributions checked and normalised."""
+
+    def read(path: jax.tree_util.KeyPath, leaf: Any, is_distribution: bool) -> Any:
+        name = f"rule{jax.tree_util.keystr(path)}"
+        if is_distribution:
+            probs = checks.distributions(name, checks.floats(name, leaf))
+            return probs if variables.is_float(leaf) else leaf
+        return np.asarray(leaf, float) if variables.is_float(leaf) else leaf
+
+    marks = jax.tree.unflatten(jax.tree.structure(rule), variables.distributions(rule))
+    return jax.tree.map_with_path(read, rule, marks)
 
 
-def _read_inputs(x: Any) -> Any:
+def _map_frames(function: Callable[[str, Any], Any], x: Any) -> Any:
+    """Applies `function` to the path and the value of each data frame in the tree `x`."""
+
+    def apply(path: jax.tree_util.KeyPath, leaf: Any) -> Any:
+        return function(f"x{jax.tree_util.keystr(path)}", leaf) if frames.is_frame(leaf) else leaf
+
+    return jax.tree.map_with_path(apply, x, is_leaf=lambda node: isinstance(node, list))
+
+
+def _read_inputs(rule: Rule, x: Any) -> Any:
     def read(leaf: Any) -> np.ndarray:
         leaf = np.asarray(leaf)
         if leaf.ndim == 0:
@@ -189,27 +233,33 @@ def _read_inputs(x: Any) -> Any:
         leaves = loop.as_inputs(x)
     except ValueError as error:
         raise ValueError("x must be rectangular, but its rows differ in length.") from error
-    return jax.tree.map(read, leaves)
+    x = jax.tree.map(read, leaves)
+    parts = jax.tree.leaves(rule, is_leaf=lambda node: isinstance(node, Column))
+    if getattr(x, "ndim", 0) == 3 and any(isinstance(part, Column) for part in parts):
+        # Training would favour the model whose probabilities were rounded up the most.
+        sums = x.sum(-1, keepdims=True)
+        x = x / np.where(np.abs(sums - 1) <= checks.MOST_ROUNDING, sums, 1)
+    return x
 
 
 def _read_examples(
-    rule: Rule, x: Any, y: Any, classes: Any, sample_weight: Any
+    rule: Rule, x: Any, y: Any, classes: Any, sample_weight: Any, counts: Any
 ) -> tuple[Any, np.ndarray, np.ndarray | None, np.ndarray]:
     """The inputs, the encoded labels, the shares (None if equal) and the classes."""
-    x = _read_inputs(x)
     lengths = {len(leaf) for leaf in jax.tree.leaves(x)}
     if lengths != {rows := len(y) if isinstance(y, Sized) else 0} or rows == 0:
         raise ValueError(
             f"x and y must have the same number of rows, at least 1; got {sorted(lengths)} and "
             f"{rows}."
         )
-    shares = None if sample_weight is None else outputs.example_shares(sample_weight, rows)
-    if shares is not None:
+    shares = None
+    if sample_weight is not None or counts is not None:
+        shares = weights.read(sample_weight, counts, rows).shares()
         # A row of weight zero may hold anything, so one that counts stands in for it.
         stand_ins = np.where(shares > 0, np.arange(rows), shares.argmax())
         x = jax.tree.map(lambda leaf: leaf[stand_ins], x)
     classes = None if classes is None else labels.read_classes(classes)
-    y, classes = labels.encode(y, classes, rows, _checked_probs(rule, x).shape[1])
+    y, classes = labels.encode(y, classes, rows, _checked_probs(rule, x).shape[1], name="y")
     return x, y, shares, classes
 
 
@@ -222,8 +272,7 @@ def _checked_probs(rule: Rule, x: Any) -> np.ndarray:
             f"x: the rule's probabilities are NaN at row {rows[0]}. "
             "Look for a missing value, or a point outside the rule's domain."
         )
-    checks.distributions("rule.probs(x)", probs)
-    return probs
+    return checks.distributions("rule.probs(x)", probs)
 
 
 def _refuse_impossible(rule: Rule, x: Any, y: np.ndarray, shares: np.ndarray | None) -> None:
@@ -233,10 +282,6 @@ def _refuse_impossible(rule: Rule, x: Any, y: np.ndarray, shares: np.ndarray | N
         f"The rule gives the label at row {row} probability zero, so its log loss is infinite. "
         "Shift the rule, give the row a sample_weight of 0, or use loss='quadratic'."
     )
-
-
-def _widen(leaf: Any) -> Any:
-    return np.asarray(leaf, float) if variables.is_float(leaf) else leaf
 
 
 @jax.jit

@@ -68,6 +68,13 @@ def test_every_kind_of_value_keeps_its_type(again):
     again(FunctionRule(linear, [*examples.VALUES, *arrays]), linear)
 
 
+def test_pandas_values_keep_their_type(again):
+    days = pd.date_range("2020-03-28", periods=4, tz="Europe/Paris")
+    values = [*pd.cut([0.5, 2], 2), pd.Interval(0, 1, "both"), *pd.cut(days, 2).categories]
+    values += [pd.Period("2020Q1"), pd.Period("2020-01-05", "W"), pd.Timedelta(1, "ns")]
+    again(FunctionRule(linear, [*values, pd.Timestamp("2020-01-01 00:00:00.000000001")]), linear)
+
+
 @pytest.mark.parametrize(
     "pair",
     [
@@ -113,8 +120,7 @@ def test_wrapped_functions_are_functions(again):
     "value",
     [
         object(),
-        pd.Interval(0, 1),
-        pd.Timestamp("2020-01-01"),
+        pd.Timestamp("2020-01-01", tz=datetime.timezone(datetime.timedelta(hours=1), "Home")),
         datetime.datetime(2020, 1, 1, tzinfo=zoneinfo.ZoneInfo("Europe/Paris")),
         type("Text", (str,), {})("a"),
         np.ma.masked_array([1.0], [True]),

@@ -38,7 +38,7 @@ def test_scikit_learns_checks_of_the_interface(check):
 
 def test_it_is_the_learner_and_survives_a_pickle():
     options = {"method": "merging", "loss": "quadratic", "states": 5, "alphabet": "102"}
-    model, weights = AcceptorClassifier(random_state=3, **options), NUMBERS % 4
+    model, weights = AcceptorClassifier(random_state=3, **options), NUMBERS % 4 / 3
     with pytest.raises(NotFittedError):
         model.predict(STRINGS)
     model = pickle.loads(pickle.dumps(model.fit(pd.Series(STRINGS), LABELS, weights)))

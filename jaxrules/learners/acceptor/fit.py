@@ -1,33 +1,40 @@
 """`fit_acceptor`: a probabilistic acceptor from users' labelled strings."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import optax
+from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
+from jaxrules.data import digest, frames, weights
 from jaxrules.data import labels as label_codes
-from jaxrules.learners.acceptor import strings as words_of
+from jaxrules.data import strings as words_of
+from jaxrules.data.alignment import require_aligned
 from jaxrules.learners.acceptor.descent import DEFAULT_OPTIMIZER
 from jaxrules.learners.acceptor.learner import Learner, Settings
 from jaxrules.learners.acceptor.result import AcceptorFit, Attempt
 from jaxrules.learners.acceptor.sample import StringSample
+from jaxrules.learners.acceptor.strings import evaluate, hashes
 from jaxrules.losses import LOSSES
 from jaxrules.solvers.adapters import require_optimizer
 
 METHODS = ("auto", "merging", "gradient")
+_MOST_RESTARTS, _MOST_EFFORT = 10_000, 1e6
 
 
 def fit_acceptor(
-    strings: Any,
-    labels: Any,
+    strings: Iterable[Iterable[Hashable]],
+    labels: ArrayLike,
     *,
     states: int | None = None,
     loss: str = "log",
     seed: int = 0,
-    sample_weight: Any = None,
-    classes: Any = None,
-    alphabet: Any = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    classes: ArrayLike | None = None,
+    alphabet: Iterable[Hashable] | None = None,
     accepting_set: bool = False,
     method: str = "auto",
     optimizer: optax.GradientTransformation = DEFAULT_OPTIMIZER,
@@ -45,7 +52,8 @@ def fit_acceptor(
       states: the most states; by default up to 512.
       loss: "log" or "quadratic".
       seed: the source of the split, the starts and the batches.
-      sample_weight: (m,), not negative. A weight of 3 is as three repeats.
+      sample_weight: (m,), relative weights, not negative. Their scale does not matter.
+      counts: (m,), how often each row occurs. A count of 3 is as three repeats.
       classes: the labels in column order; by default those that occur, sorted.
       alphabet: the letters, if there are more than the strings show.
       accepting_set: whether each state must be certain of its label, as in the paper.
@@ -54,15 +62,22 @@ def fit_acceptor(
       restarts: how many small acceptors gradient descent trains at once. Larger ones get fewer.
       effort: scales the limits on the searches' work. They stop sooner once progress ends.
 
+    Returns:
+      The acceptor, with the user's letters and labels, and how each method fared.
+
     Raises:
       ValueError: for bad input, naming the argument and row.
+
+    Warns:
+      UserWarning: if `sample_weight` holds unequal whole numbers, which may be meant as `counts`.
 
     >>> strings = [format(n, "b") for n in range(100)]
     >>> fit = fit_acceptor(strings, [n % 3 == 0 for n in range(100)])
     >>> fit.states, fit.predict([format(3**40, "b"), "1000"]).tolist()
     (3, [True, False])
     """
-    checks.untraced((strings, labels, sample_weight), "fit_acceptor", "train")
+    checks.untraced((strings, labels, sample_weight, counts), "fit_acceptor", "train")
+    require_aligned(strings=strings, labels=labels, sample_weight=sample_weight, counts=counts)
     settings = _read_settings(states, loss, method, accepting_set, optimizer, restarts, effort)
     rng = np.random.default_rng(checks.count("seed", seed, least=0))
     rows = words_of.read("strings", strings)
@@ -76,14 +91,15 @@ def fit_acceptor(
         )
     letters = words_of.find_alphabet(rows) if alphabet is None else words_of.read_alphabet(alphabet)
     words = words_of.encode("strings", rows, letters)
-    weights = _read_weights(sample_weight, len(rows))
-    sample = StringSample.merge(words, index, weights, len(classes), len(letters))
+    repeats = weights.read(sample_weight, counts, len(rows)).evidence()
+    sample = StringSample.merge(words, index, repeats, len(classes), len(letters))
 
     searched = sample.without_outliers()
     with text.progress(None, "round") as bar:
         learner = Learner(searched, settings, rng, bar.update)
         winner = learner.learn()
-    probs = words_of.evaluate(winner.rule, sample.words)
+    probs = evaluate(winner.rule, sample.words)
+    columns = frames.names("strings", strings)
     return AcceptorFit(
         rule=winner.rule,
         alphabet=letters,
@@ -96,6 +112,8 @@ def fit_acceptor(
         distinct=len(sample.words),
         held_out=len(learner.held_out.words) if learner.held_out is not searched else 0,
         set_aside=len(sample.words) - len(searched.words),
+        columns=columns if columns and len(columns) > 1 else None,
+        digest=digest.of(hashes(words), index),
     )
 
 
@@ -113,19 +131,11 @@ def _read_settings(
     if not isinstance(accepting_set, bool | np.bool_):
         raise ValueError(f"accepting_set must be True or False; got {accepting_set!r}.")
     require_optimizer(optimizer)
-    if not 0 < (effort := checks.number("effort", effort)) < np.inf:
-        raise ValueError(f"effort must be positive and finite; got {effort!r}.")
+    if not 0 < (effort := checks.number("effort", effort)) <= _MOST_EFFORT:
+        raise ValueError(f"effort must be positive and at most {_MOST_EFFORT:g}; got {effort!r}.")
     states = None if states is None else checks.count("states", states)
-    restarts = checks.count("restarts", restarts)
+    restarts = checks.count("restarts", restarts, most=_MOST_RESTARTS)
     return Settings(states, loss, method, bool(accepting_set), optimizer, restarts, effort)
-
-
-def _read_weights(sample_weight: Any, rows: int) -> np.ndarray:
-    """Weights as numbers of repeats. Fractions are scaled up, so that the mean one counts once."""
-    if sample_weight is None:
-        return np.ones(rows)
-    weights = checks.weights("sample_weight", sample_weight, rows, per="example")
-    return weights / min(weights[weights > 0].mean(), 1)
 
 
 def _attempts(learner: Learner) -> tuple[Attempt, ...]:

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrules import checks, text
+from jaxrules.data import frames
+from jaxrules.data import strings as words_of
+from jaxrules.data.digest import Digest
+from jaxrules.data.strings import Alphabet, Word
 from jaxrules.fit import Fit
 from jaxrules.learners.acceptor import drawing, edits, strings, tables
-from jaxrules.learners.acceptor.strings import Alphabet, Word
 from jaxrules.rules.acceptor import Acceptor
 from jaxrules.schema import stored
 
@@ -31,7 +34,7 @@ class Attempt(NamedTuple):
     loss: float
 
 
-@stored("DFA", "table labels alphabet")
+@stored("DFA", "table labels alphabet", added="columns")
 @dataclasses.dataclass(frozen=True, eq=False)
 class DFA:
     """A minimal deterministic automaton, which starts in state 0. A notebook shows its drawing.
@@ -40,15 +43,17 @@ class DFA:
       table: (S, A), the next state for each state and letter.
       labels: (S,), each state's label.
       alphabet: the letters, in the order of the table's columns.
+      columns: as in `AcceptorFit`.
     """
 
     table: np.ndarray
     labels: np.ndarray
     alphabet: Alphabet
+    columns: frames.Names | None = None
 
     def predict(self, x: Any) -> np.ndarray:
         """The label of the state in which each string ends."""
-        return self.labels[tables.ends(self.table, _words(x, self.alphabet))]
+        return self.labels[tables.ends(self.table, _words(x, self.alphabet, self.columns))]
 
     def draw(self) -> drawing.Drawing:
         """The automaton in Graphviz's language."""
@@ -62,6 +67,7 @@ class DFA:
 @stored(
     "AcceptorFit",
     "rule alphabet classes method loss accuracy loss_name attempts distinct held_out set_aside",
+    added="columns digest",
 )
 @dataclasses.dataclass(frozen=True, eq=False)
 class AcceptorFit(Fit):
@@ -79,6 +85,7 @@ class AcceptorFit(Fit):
       distinct: the number of distinct strings.
       held_out: how many of those judged the attempts; 0 if there were too few to spare.
       set_aside: how many were so much longer than the rest that the searches left them out.
+      columns: the column names, if each row of a data frame was a sequence.
     """
 
     rule: Acceptor
@@ -92,6 +99,16 @@ class AcceptorFit(Fit):
     distinct: int
     held_out: int
     set_aside: int
+    columns: frames.Names | None = None
+    digest: Digest | None = None
+
+    @property
+    def gap(self) -> None:
+        """Unknown, since the searches are local."""
+
+    @property
+    def converged(self) -> None:
+        """Unknown, since the searches have no test of optimality."""
 
     @property
     def states(self) -> int:
@@ -101,17 +118,17 @@ class AcceptorFit(Fit):
     def predict_proba(self, x: Any) -> np.ndarray:
         """The (m, K) probabilities of the strings `x`, with columns in the order of `classes`."""
         checks.untraced(x, "predict_proba", "Rule.probs, as fit.rule.probs(fit.encode(x)),")
-        return strings.evaluate(self.rule, _words(x, self.alphabet))
+        return strings.evaluate(self.rule, _words(x, self.alphabet, self.columns))
 
     def encode(self, x: Any) -> np.ndarray:
         """The strings as `rule` takes them: an (m, longest) array of letters, padded with -1."""
-        words = _words(x, self.alphabet)
+        words = _words(x, self.alphabet, self.columns)
         return strings.pad(words, max(map(len, words), default=0))
 
     def nearest_dfa(self) -> DFA:
         """The automaton of each state's likeliest moves and label, with equal states merged."""
         table, labels = tables.minimise(edits.nearest_table(self.rule), self.rule.outputs.argmax(1))
-        return DFA(table, self.classes[labels], self.alphabet)
+        return DFA(table, self.classes[labels], self.alphabet, self.columns)
 
     def draw(self, threshold: float = 0.05) -> drawing.Drawing:
         """The acceptor in Graphviz's language, without transitions less likely than `threshold`."""
@@ -141,9 +158,12 @@ class AcceptorFit(Fit):
     def __repr__(self) -> str:
         return f"AcceptorFit(states={self.states}, method={self.method!r}, loss={self.loss:.4f})"
 
+    def _digested(self, x: Any) -> np.ndarray:
+        return strings.hashes(_words(x, self.alphabet, self.columns))
 
-def _words(x: Any, alphabet: Alphabet) -> list[Word]:
-    return strings.encode("x", strings.read("x", x), alphabet)
+
+def _words(x: Any, alphabet: Alphabet, columns: frames.Names | None) -> list[Word]:
+    return words_of.encode("x", words_of.read("x", frames.in_order("x", x, columns)), alphabet)
 
 
 def _count(number: int, noun: str) -> str:

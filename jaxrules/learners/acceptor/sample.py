@@ -7,8 +7,8 @@ import jax
 import numpy as np
 
 from jaxrules import losses
+from jaxrules.data.strings import Word
 from jaxrules.learners.acceptor import strings
-from jaxrules.learners.acceptor.strings import Word
 
 HELD_OUT = 0.2
 MOST_HELD_OUT = 5000

@@ -69,15 +69,15 @@ class Contest:
             probs[rows],
             labels,
             loss=self.loss,
-            sample_weight=self.held_out.counts[rows, labels],
+            counts=self.held_out.counts[rows, labels],
             tol=NEGLIGIBLE / 100,
         ).weights
         rule = edits.pool([entry.rule for entry in members], weights)
         pooled = self.score("pooling", rule, np.einsum("msk,s->mk", probs, weights))
-        # The weights have seen the held-out words, which flatters them by about this much.
-        flattery = float((np.count_nonzero(weights) - 1) / self.held_out.evidence().sum())
+        # The weights have seen the held-out words, so their loss is about this optimistic (AIC).
+        optimism = float((np.count_nonzero(weights) - 1) / self.held_out.evidence().sum())
         self.candidates.append(
-            pooled._replace(losses=pooled.losses + flattery, loss=pooled.loss + flattery)
+            pooled._replace(losses=pooled.losses + optimism, loss=pooled.loss + optimism)
         )
 
     def _is_close(self, entry: Candidate, best: Candidate, errors: float) -> bool:

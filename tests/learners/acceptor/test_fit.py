@@ -58,7 +58,7 @@ def test_random_moves_are_learned_by_gradient_descent():
     x = np.array([[ord(c) - 97 for c in s] + [-1] * (14 - len(s)) for s in strings])
     counts = np.random.default_rng(0).multinomial(200, np.float64(target.probs(x)) * (1 - 1e-6))
     labels = np.tile([0, 1], len(strings))
-    fit = fit_acceptor(np.repeat(strings, 2), labels, sample_weight=counts.ravel(), effort=0.2)
+    fit = fit_acceptor(np.repeat(strings, 2), labels, counts=counts.ravel(), effort=0.2)
     assert fit.states <= 8
     assert np.abs(fit.predict_proba(strings) - np.asarray(target.probs(x))).mean() < 0.01
 
@@ -121,10 +121,10 @@ def test_the_seed_decides_the_fit_and_the_order_of_rows_does_not():
     assert first.loss != other.loss
 
 
-def test_weights_are_repeats_and_a_weight_of_zero_is_absence():
+def test_counts_are_repeats_and_a_count_of_zero_is_absence():
     strings, labels = ["a", "a", "b", "b", "bb"], [1, 0, 1, 0, 1]
     weights = [900, 100, 200, 800, 0]
-    weighted = fit_acceptor(strings, labels, sample_weight=weights)
+    weighted = fit_acceptor(strings, labels, counts=weights)
     repeated = fit_acceptor(np.repeat(strings, weights), np.repeat(labels, weights))
     assert_allclose(weighted.predict_proba(["a", "b"])[:, 1], [0.9, 0.2], atol=0.005)
     assert_array_equal(weighted.predict_proba(strings), repeated.predict_proba(strings))

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from jaxrules import fit_acceptor
+from jaxrules.data import strings as reader
 from jaxrules.learners.acceptor import strings
 from jaxrules.learners.acceptor.sample import StringSample
 
@@ -25,12 +26,12 @@ TEXT = ["ab", "", "bba"]
     ],
 )
 def test_every_container_gives_the_same_words(given):
-    rows = strings.read("x", given)
-    assert strings.encode("x", rows, strings.find_alphabet(rows)) == [(0, 1), (), (1, 1, 0)]
+    rows = reader.read("x", given)
+    assert reader.encode("x", rows, reader.find_alphabet(rows)) == [(0, 1), (), (1, 1, 0)]
 
 
 def test_the_rows_of_a_table_are_sequences():
-    assert strings.read("x", np.array([[3, 5], [5, 5]])) == [(3, 5), (5, 5)]
+    assert reader.read("x", np.array([[3, 5], [5, 5]])) == [(3, 5), (5, 5)]
 
 
 def test_tokens_may_be_anything_hashable():

@@ -1,0 +1,93 @@
+"""Users' strings and sequences of tokens, as tuples of letter numbers."""
+
+import reprlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrules.data import frames, labels
+
+Alphabet = tuple[Hashable, ...]
+Word = tuple[int, ...]
+
+
+def read(name: str, strings: Any) -> list[Sequence[Hashable]]:
+    """The checked rows of a list, array, series or data frame of strings or token sequences."""
+    is_table = isinstance(strings, np.ndarray | jax.Array)
+    is_table = is_table or frames.is_frame(strings) or frames.is_arrow(strings)
+    is_list = isinstance(strings, Iterable) and not isinstance(strings, str | bytes | Mapping | Set)
+    if not (is_table or is_list):
+        raise ValueError(f"{name} must be a list of strings; got {reprlib.repr(strings)}.")
+    if is_table:
+        table = np.asarray(strings)
+        is_column = table.ndim == 2 and table.shape[1] == 1 and table.dtype.kind in "OSUT"
+        if frames.is_frame(strings) and not is_column and _holds_text(table):
+            raise ValueError(
+                f"{name} has {table.shape[1]} columns, some of text. Pass the column of strings "
+                "alone; or, if each cell is one token, pass the rows as an array."
+            )
+        return read(name, (table[:, 0] if is_column else table).tolist())
+    return [_read_row(name, row, string) for row, string in enumerate(strings)]
+
+
+def _holds_text(table: np.ndarray) -> bool:
+    """Whether some column seems to hold whole strings: long ones, and nearly all different."""
+    texts = (
+        {cell for cell in column if isinstance(cell, str) and len(cell) > 1} for column in table.T
+    )
+    return any(len(distinct) > max(len(table) / 2, 20) for distinct in texts)
+
+
+def find_alphabet(rows: Sequence[Sequence[Hashable]]) -> Alphabet:
+    """The tokens that occur, sorted. Missing values are no tokens: `encode` will name them."""
+    tokens = [token for token in set().union(*rows) if not labels.is_missing(token)]
+    if not tokens:
+        return ()
+    _, ordered = labels.infer(np.fromiter(tokens, object, len(tokens)), len(tokens))
+    return frames.distinct("alphabet", ordered)
+
+
+def read_alphabet(alphabet: Any) -> Alphabet:
+    """The argument `alphabet`, in its own order if it has one."""
+    if not isinstance(alphabet, Iterable):
+        raise ValueError(f"alphabet must list the letters; got {alphabet!r}.")
+    if isinstance(alphabet, Set):
+        return find_alphabet([tuple(alphabet)])
+    return frames.distinct("alphabet", _read_row("alphabet", 0, alphabet))
+
+
+def encode(name: str, rows: Sequence[Sequence[Hashable]], alphabet: Alphabet) -> list[Word]:
+    """Each letter's place in the alphabet."""
+    number = {token: place for place, token in enumerate(alphabet)}.__getitem__
+    words: list[Word] = []
+    try:
+        for row in rows:
+            words.append(tuple(map(number, row)))
+    except KeyError as error:
+        token = error.args[0]
+        problem = (
+            "is a missing value"
+            if labels.is_missing(token)
+            else f"is not in the alphabet {reprlib.repr(list(alphabet))}"
+        )
+        raise ValueError(
+            f"{name} has the letter {token!r} at row {len(words)}, which {problem}."
+        ) from None
+    return words
+
+
+def _read_row(name: str, row: int, string: Any) -> Sequence[Hashable]:
+    if isinstance(string, str):
+        return string
+    if isinstance(string, Mapping | Set) or not isinstance(string, Iterable):
+        raise ValueError(
+            f"{name} must hold strings or sequences of tokens; got {string!r} at row {row}."
+        )
+    tokens = tuple(string.tolist() if hasattr(string, "tolist") else string)
+    try:
+        hash(tokens)
+    except TypeError as error:
+        raise ValueError(f"{name} must hold hashable tokens; row {row} has an {error}.") from None
+    return tokens
