@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jaxrules
-from jaxrules.cli import bounds, compare, sweep
+from jaxrules.cli import bounds, compare, fit, sweep
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="jaxrules", description=jaxrules.__doc__)
     parser.add_argument("--version", action="version", version=jaxrules.__version__)
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
-    for name, module in {"sweep": sweep, "compare": compare, "bounds": bounds}.items():
+    for name, module in {"fit": fit, "sweep": sweep, "compare": compare, "bounds": bounds}.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -4,7 +4,6 @@ import argparse
 from typing import Any
 
 import jax
-import numpy as np
 
 from jaxrules import checks, compare
 from jaxrules.cli import output, tables, tasks
@@ -14,7 +13,6 @@ from jaxrules.solvers import Problem
 from jaxrules.solvers.base import NAMED
 
 _TASK_ONLY = ("task", "points", "rules", "task_seed")
-_TEXT_ONLY = ("header", "decimal", "weight_column")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,11 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = group.add_mutually_exclusive_group().add_argument
     add("--likelihoods", metavar="FILE", help="each rule's probability of the seen label")
     add("--log-likelihoods", metavar="FILE", help="their natural logarithms")
-    add = group.add_argument
-    add("--weight-column", metavar="NAME", help="a column that holds sample weights")
-    about = "whether the first row names the columns (default: if it holds no number)"
-    add("--header", action=argparse.BooleanOptionalAction, help=about)
-    add("--decimal", choices=(".", ","), metavar="MARK", help="a point (the default) or a comma")
+    tables.add_arguments(group)
 
 
 def run(options: argparse.Namespace) -> str:
@@ -61,7 +55,7 @@ def run(options: argparse.Namespace) -> str:
 
 def _read_task(options: argparse.Namespace) -> tuple[Any, int | None, str]:
     """The problem of least true loss, its number of labels, and a line about it."""
-    _refuse(options, _TEXT_ONLY, "applies only to a table of likelihoods")
+    _refuse(options, tables.TEXT_FLAGS, "applies only to a table of likelihoods")
     options.task = options.task or "interior"
     task = tasks.read(options).checked()
     with jax.enable_x64(True):
@@ -77,23 +71,15 @@ def _read_table(options: argparse.Namespace) -> tuple[Any, int | None, str]:
         raise ValueError("Likelihoods allow only log loss. Give --task probabilities and labels.")
     log = options.likelihoods is None
     path = options.log_likelihoods if log else options.likelihoods
-    values, names = tables.read(path, options.header, options.decimal or ".")
-    sample_weight = None
-    if options.weight_column is not None:
-        if not names or options.weight_column not in names:
-            raise ValueError(f"{path} has no column named {options.weight_column!r}.")
-        column = names.index(options.weight_column)
-        sample_weight, values = values[:, column], np.delete(values, column, 1)
-        del names[column]
+    values, names, sample_weight, counts, _ = tables.read(path, **tables.flags(options))
     if values.ndim not in (2, 3) or not values.size:
         raise ValueError(f"{path} must have examples by rules; got the shape {values.shape}.")
 
     def check(table: Any, place: str) -> Problem:
         try:
-            return inputs.read(table, None, "log", log, None, sample_weight).problem
+            return inputs.read(table, None, "log", log, None, sample_weight, counts).problem
         except ValueError as error:
-            reason = str(error).replace("log=True", "--log-likelihoods")
-            raise ValueError(f"{place}, counting from 0: {reason}") from error
+            raise tables.in_terms_of_flags(error, place, "--log-likelihoods") from error
 
     about = f"{path}: {values.shape[-2]:,} examples, {values.shape[-1]:,} rules"
     if names:

@@ -1,120 +1,225 @@
 """Reads a user's table of numbers, from an .npy file or from delimited text."""
 
-import array
+import argparse
+import contextlib
 import csv
 import fileinput
-import itertools
+import io
+import re
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from jaxrules import checks
+from jaxrules.data import ambiguity, frames
 
-_SEPARATORS = "\t;,"
-_LINES_TO_JUDGE_BY = 20
+if TYPE_CHECKING:
+    import pandas as pd
+
+TEXT_FLAGS = (
+    "header",
+    "decimal",
+    "separator",
+    "encoding",
+    "ignore",
+    "weight_column",
+    "count_column",
+)
+_SWAP_MARKS = str.maketrans(",.", ".,")  # So that 1.234,5 is refused, and never misread.
+_TOTAL = re.compile(r"(grand )?(totals?|sums?|means?|averages?|all)\W*", re.I)
 
 
-class Numbers(NamedTuple):
-    """A table, with its columns' names if it has any."""
+class Table(NamedTuple):
+    """The rules' columns, with their names if they have any, and the columns that flags name."""
 
     values: np.ndarray
     names: list[str] | None = None
+    sample_weight: np.ndarray | None = None
+    counts: np.ndarray | None = None
+    labels: np.ndarray | None = None
 
 
-def read(path: str, header: bool | None = None, decimal: str = ".") -> Numbers:
-    """Reads an .npy file, or UTF-8 text, perhaps in a .gz or .bz2 file.
+def add_arguments(group: argparse._ArgumentGroup) -> None:
+    """Adds the flags that say how to read text."""
+    add = group.add_argument
+    add("--weight-column", metavar="NAME", help="a column of relative sample weights")
+    add("--count-column", metavar="NAME", help="a column that says how often each row occurs")
+    about = "a column that is no rule, by name or, without a header, by number; may be repeated"
+    add("--ignore", action="append", metavar="NAME", help=about)
+    about = "whether the first row names the columns (default: if it holds no number)"
+    add("--header", action=argparse.BooleanOptionalAction, help=about)
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a point (the default) or a comma")
+    add("--separator", metavar="MARK", help="default: a tab, a semicolon, a comma or spaces")
+    add("--encoding", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
 
-    Args:
-      path: the file.
-      header: whether the text's first row names the columns; by default, if it holds no number.
-        A first column with an empty name labels the rows, as pandas and R write it, and is skipped.
-      decimal: the text's decimal mark.
-    """
+
+def read(
+    path: str,
+    header: bool | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    ignore: Sequence[str] | None = None,
+    weight_column: str | None = None,
+    count_column: str | None = None,
+    label: str | None = None,
+) -> Table:
+    """Reads an .npy file, or text, perhaps in a .gz or .bz2 file. The arguments are the flags."""
+    special = [weight_column, count_column, label]
+    named = [name for name in (*special, *(ignore or ())) if name is not None]
     try:
+        frames.distinct("the columns that flags name", named)
         if path.lower().endswith(".npy"):
-            with open(path, "rb") as binary:
-                return Numbers(checks.floats("it", np.lib.format.read_array(binary)))
-        with fileinput.hook_compressed(path, "r", encoding="utf-8-sig") as text:
-            return _parse(_rows(text, decimal), header, decimal)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} must be an .npy file or UTF-8 text, such as CSV.") from error
-    except (ValueError, EOFError, csv.Error, zlib.error) as error:
+            return _read_array(path, named)
+        decimal = decimal or "."
+        cells = _read_cells(path, encoding or "utf-8-sig", separator, decimal)
+        header = cells.empty or (_has_header(cells, named) if header is None else header)
+        if len(cells) <= header:
+            raise ValueError("it holds no numbers.")
+        cells = _name_columns(cells, header, named)
+        numbers = _as_numbers(
+            cells.drop(columns=[label, *(ignore or ())], errors="ignore"), decimal
+        )
+        rules = numbers.drop(columns=special, errors="ignore")
+        values, names = rules.to_numpy(float), tuple(rules.columns)
+        if (i := ambiguity.find_identifier(values, names)) is not None:
+            raise ValueError(
+                f"column {names[i]} counts the rows, or holds identifiers: it has only whole "
+                f"numbers. Give --ignore {names[i]!r}, --count-column or --weight-column."
+            )
+        return Table(
+            values,
+            list(names) if header else None,
+            *(None if name is None else numbers[name].to_numpy() for name in special[:2]),
+            labels=None if label is None else _as_labels(cells[label]),
+        )
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path} is neither an .npy file nor {encoding or 'UTF-8'} text. Give its --encoding, "
+            "such as cp1252 or utf-16."
+        ) from error
+    except (ValueError, LookupError, EOFError, zlib.error) as error:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _rows(text: Iterable[str], decimal: str) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each line that is neither blank nor a comment, with the line's number."""
-    lines = ("" if line.startswith("# ") else line.strip(" \r\n") for line in text)
-    start = list(itertools.islice(lines, _LINES_TO_JUDGE_BY))
-    # Names may hold any punctuation, so the last of these lines tells the separator.
-    last = next((line for line in reversed(start) if line.strip()), "")
-    marks = (mark for mark in _SEPARATORS if mark in last and (mark != decimal or '"' in last))
-    separator = next(marks, " ")
-    whole = itertools.chain(start, lines)
-    reader = csv.reader(whole, delimiter=separator, skipinitialspace=True, strict=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield reader.line_num, cells
+def flags(options: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `read` that `add_arguments` asked for."""
+    return {name: getattr(options, name) for name in TEXT_FLAGS}
 
 
-def _parse(rows: Iterator[tuple[int, list[str]]], header: bool | None, decimal: str) -> Numbers:
-    start, first = next(rows, (0, []))
-    if header is None:
-        header = _is_header(start, first)
-    skipped = int(header and first[:1] == [""])
-    values = array.array("d")
-    for line, cells in rows if header else itertools.chain([(start, first)], rows):
-        if len(cells) != len(first):
-            raise ValueError(
-                f"line {line} has {len(cells)} columns, but line {start} has {len(first)}."
-            )
-        numbers = [_number(cell, decimal) for cell in cells[skipped:]]
-        if None in numbers:
-            column = skipped + numbers.index(None)
-            advice = _advice(cells[column], decimal, is_first=line == start)
-            raise ValueError(
-                f"line {line}, column {column + 1}: {cells[column]!r} is not a number.{advice}"
-            )
-        values.extend(numbers)  # type: ignore[arg-type]
-    if not values:
-        raise ValueError("it holds no numbers.")
-    table = np.frombuffer(values).reshape(-1, len(first) - skipped)
-    if len(table) > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all():
-        raise ValueError(
-            f"column {skipped + 1} counts the rows. Remove it, or give it an empty name."
+def in_terms_of_flags(error: ValueError, place: str, log_flag: str) -> ValueError:
+    """The library's error, for the user of the command."""
+    reason = str(error).replace("log=True", log_flag).replace("classes=", "--classes ")
+    return ValueError(f"{place}{', counting from 0' * (' row ' in reason)}: {reason}")
+
+
+def _read_array(path: str, named: Collection[str]) -> Table:
+    if named:
+        raise ValueError(f"an array has no column named {min(named)!r}.")
+    with open(path, "rb") as file:
+        values = checks.floats("it", np.lib.format.read_array(file))
+    if values.ndim == 2 and (i := ambiguity.find_identifier(values, None)) is not None:
+        checks.warn(f"{path}: column {i}, from 0, is read as a rule, but looks like row numbers.")
+    return Table(values)
+
+
+def _read_cells(path: str, encoding: str, separator: str | None, decimal: str) -> "pd.DataFrame":
+    """The text of each cell, by line number, without comments and empty rows or columns."""
+    pandas = checks.extra("pandas", "tables")
+    with fileinput.hook_compressed(path, "r", encoding=encoding) as file:
+        lines = file.read().split("\n")
+    if "\0" in lines[0]:
+        raise UnicodeError
+    kept = {n: line for n, line in enumerate(lines, 1) if line.strip() and line[:2] != "# "}
+    if not kept:
+        return pandas.DataFrame()
+    separator = separator or _sniff(lines[list(kept)[:20][-1] - 1], decimal)
+    try:
+        cells = pandas.read_csv(
+            io.StringIO("\n".join(kept.get(n, "") for n in range(1, len(lines) + 1))),
+            sep={" ": r"\s+", r"\t": "\t"}.get(separator, separator),
+            header=None,
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=True,
         )
-    return Numbers(table, first[skipped:] if header else None)
+    except pandas.errors.ParserError as error:
+        reason = str(error).rpartition("error: ")[2].strip()
+        raise ValueError(f"{reason}. Begin any title with '# ', or give --separator.") from error
+    cells = cells.apply(lambda column: column.str.strip()).set_axis(list(kept)[: len(cells)])
+    filled = cells != ""
+    return cells.loc[filled.any(axis=1), filled.any()]
 
 
-def _is_header(line: int, cells: list[str]) -> bool:
-    if all(_number(cell, mark) is None for cell in cells for mark in ".,"):
+def _sniff(row: str, decimal: str) -> str:
+    """The separator of a row of data. pandas' own guess may be a digit, or a part of a name."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list("\t;, " if decimal == "." else "\t; ")
+    try:
+        return sniffer.sniff(row[:1000], "".join(sniffer.preferred) + "," * ('"' in row)).delimiter
+    except csv.Error:  # One column.
+        return "\t"
+
+
+def _has_header(cells: "pd.DataFrame", named: Collection[str]) -> bool:
+    first = cells.iloc[0].tolist()
+    if all(_number(cell, mark) is None for cell in first for mark in ".,"):
         return True
-    numberings = [list(map(str, range(first, first + len(cells)))) for first in (0, 1)]
-    if cells[1:] == numberings[0][:-1] and not cells[0]:  # As pandas writes an array.
+    if not first[0] and first[1:] == list(map(str, range(len(first) - 1))):  # pandas' numbering.
         return True
-    if not cells[0] or (len(cells) > 1 and cells in numberings):
-        raise ValueError(f"line {line} may name the columns. Give --header or --no-header.")
+    if any(name in first for name in named if not name.isdecimal()):
+        return True
+    is_whole = cells.head(20).map(lambda cell: cell.lstrip("-").isdecimal()).all(axis=1)
+    numberings = [list(map(str, range(start, start + len(first)))) for start in (0, 1)]
+    stands_out = is_whole.iloc[0] and len(cells) > 1 and not is_whole.iloc[1:].any()
+    if not first[0] or (len(set(first)) == len(first) > 1 and (first in numberings or stands_out)):
+        raise ValueError(
+            f"line {cells.index[0]} may name the columns. Give --header or --no-header."
+        )
     return False
 
 
-def _number(cell: str, decimal: str) -> float | None:
-    if decimal == ",":  # The marks trade places, so that 1.234,5 is refused and never misread.
-        cell = cell.translate(str.maketrans(",.", ".,"))
-    try:
-        return float(cell)
-    except ValueError:
-        return None
+def _name_columns(cells: "pd.DataFrame", header: bool, named: Collection[str]) -> "pd.DataFrame":
+    """The rows of data, under their columns' names or numbers, and without their own labels."""
+    names = cells.iloc[0].tolist() if header else [str(i + 1) for i in cells.columns]
+    cells = cells.iloc[int(header) :].set_axis(frames.distinct("the columns' names", names), axis=1)
+    if missing := [name for name in named if name not in names]:
+        raise ValueError(f"it has no column named {missing[0]!r}, only {', '.join(names)[:200]}.")
+    first = cells.iloc[:, 0]
+    if _TOTAL.fullmatch(first.iloc[-1]) and first.iloc[-1] not in set(first.iloc[:-1]):
+        raise ValueError(f"line {cells.index[-1]} is a summary, not an example. Remove it.")
+    return cells.drop(columns=names[0]) if names[0] == "" and names[0] not in named else cells
 
 
-def _advice(cell: str, decimal: str, is_first: bool) -> str:
+def _as_numbers(cells: "pd.DataFrame", decimal: str) -> "pd.DataFrame":
+    with contextlib.suppress(ValueError):
+        pointed = cells if decimal == "." else cells.map(lambda cell: cell.translate(_SWAP_MARKS))
+        return pointed.astype(object).astype(float)
+    line, name, cell = next(
+        (line, name, cell)
+        for line, *row in cells.itertuples()
+        for name, cell in zip(cells.columns, row, strict=True)
+        if _number(cell, decimal) is None
+    )
     other = "," if decimal == "." else "."
     if _number(cell, other) is not None:
-        return f" If {other!r} is the decimal mark, give --decimal {other}"
-    if is_first:
-        return " If this line names the columns, give --header."
-    return " Below the first line, every cell must hold one."
+        advice = f"If {other!r} is the decimal mark, give --decimal {other}"
+    elif not cell or _number(cells[name].iloc[-1], decimal) is None:
+        advice = f"Every rule needs one in every row. If this is no rule, give --ignore {name!r}."
+    else:
+        advice = "If this line names the columns, give --header, and begin any title with '# '."
+    raise ValueError(f"line {line}, column {name}: {cell!r} is not a number. {advice}")
+
+
+def _as_labels(cells: "pd.Series") -> np.ndarray:
+    if (missing := cells.isin(["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL"])).any():
+        raise ValueError(f"line {missing.idxmax()} has no label. Remove it.")
+    return cells.to_numpy(str)
+
+
+def _number(cell: str, decimal: str) -> float | None:
+    with contextlib.suppress(ValueError):
+        return float(cell if decimal == "." else cell.translate(_SWAP_MARKS))
+    return None

@@ -46,15 +46,20 @@ def check_orientation(name: str, data: Any, rows: int | None, rules: int | None)
 
 
 def find_identifier(table: np.ndarray, names: Names | None) -> int | None:
-    """The first column that holds row numbers or identifiers: whole numbers among fractions."""
+    """The first column of whole numbers that its name, its order or its neighbours give away."""
 
     def is_whole(values: np.ndarray) -> np.ndarray:
         return ((values == np.floor(values)) & (values >= 0) & (values < 2.0**63)).all(0)
 
     whole = [i for i in np.flatnonzero(is_whole(table[:_WIDE])) if is_whole(table[:, i])]
     for i in whole:
-        is_named = names is not None and _IDENTIFIER.fullmatch(str(names[i]).strip())
-        if is_named or (len(whole) < table.shape[1] and len(np.unique(table[:, i])) > 2):
+        column, name = table[:, i], "a rule" if names is None else str(names[i]).strip()
+        counts_up = len(column) > 3 and (np.diff(column) == 1).all()
+        # Among fractions, only a rule that is certain has whole numbers, and those are 0 and 1.
+        stands_out = len(whole) < table.shape[1] and (
+            len(set(column)) > 2 or column.max(initial=0) > 5
+        )
+        if counts_up or stands_out or _IDENTIFIER.fullmatch(name):
             return int(i)
     return None
 
