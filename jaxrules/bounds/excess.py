@@ -1,49 +1,55 @@
-"""From a mixture's regret on a sample to its true excess loss. docs/theory.md has the proof."""
+"""From a mixture's regret on a sample to its true excess loss. docs/theory.md has the proof.
 
-import math
-from typing import Any, NamedTuple, Self
+The regret is the summed loss of weights that were chosen without these examples, less the least
+summed loss of any mixture on them. For any rate fixed in advance, with probability 1 - delta,
+
+    sum of gain * true excess  <=  rate * regret + ln(1/delta)      at every sample size.
+"""
+
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxrules.losses import Loss
 
-# For each loss, the largest c such that exp(-c loss) is concave in the prediction.
-EXP_CONCAVITY = {"log": 1.0, "quadratic": 0.25}
+class _Curvature(NamedTuple):
+    """exp(-concavity * loss) is concave in the prediction. `skew` says if the range matters."""
 
-_RATES = 2 ** -np.arange(0.25, 16, 0.25)
+    concavity: float
+    skew: float
+
+
+_CURVATURES = {"log": _Curvature(1.0, 1.0), "quadratic": _Curvature(0.25, 0.0)}
+_RATES = 2 ** -np.arange(0.25, 16, 0.25)  # As shares of the concavity.
 _SPARE = 0.1  # The share of delta for the rates that suit an unexpected regret.
 
 
-class ExcessBound(NamedTuple):
-    """Lines in the regret, each of which bounds the summed true excess at every sample size.
+def gain(loss: str, rate: Any, loss_range: Any, xp: ModuleType = np) -> Any:
+    """For weights that lose at most `loss_range` more than any others, on any example."""
+    concavity, skew = _CURVATURES[loss]
+    reach = xp.maximum(skew * loss_range, 1e-3)  # A larger one is valid, and avoids 0 / 0.
+    part, whole = (xp.expm1(-x) + x for x in (rate / concavity * reach, reach))
+    return rate - concavity * part / whole
 
-    The regret is the summed loss of weights chosen without these examples, less the least summed
-    loss of any mixture on them.
+
+def best_rate(loss: str, loss_range: float, delta: float, regret: float) -> float:
+    """The rate that gives the least bound, should the regret turn out to be this."""
+    rates = _CURVATURES[loss].concavity * _RATES
+    return float(rates[_summed_excess(loss, rates, loss_range, delta, regret).argmin()])
+
+
+def upper(loss: str, regret: float, m: int, delta: float, loss_range: float, rules: int) -> float:
+    """The bound on the true excess of fixed weights, by a union over the rates.
+
+    Most of delta goes to the best rate for a regret of `rules`, which is usual for a good fit.
     """
-
-    slopes: Any
-    intercepts: Any
-
-    @classmethod
-    def tuned(cls, loss: Loss, loss_range: float, delta: float, typical_regret: float) -> Self:
-        """The bound for weights that lose at most `loss_range` more than any others, anywhere.
-
-        It fails with probability at most delta whatever `typical_regret` is, provided that this is
-        chosen without the examples.
-        """
-        concavity = EXP_CONCAVITY[loss.name]
-        reach = max(concavity * loss_range, 1e-3)  # A larger one is valid, and avoids 0 / 0.
-        gains = _RATES - _remainder(_RATES * reach) / _remainder(reach)
-        favoured = ((concavity * _RATES * typical_regret - math.log(delta)) / gains).argmin()
-        shares = np.full(len(_RATES), _SPARE / (len(_RATES) - 1))
-        shares[favoured] = 1 - _SPARE
-        return cls(_RATES / gains, -(np.log(shares) + math.log(delta)) / (concavity * gains))
-
-    def upper(self, regret: Any, m: Any) -> Any:
-        """The bound on the mean excess after m examples, for NumPy or JAX numbers."""
-        return (self.slopes * regret + self.intercepts).min().clip(0) / m
+    rates = _CURVATURES[loss].concavity * _RATES
+    favoured = rates == best_rate(loss, loss_range, delta, rules)
+    deltas = delta * np.where(favoured, 1 - _SPARE, _SPARE / (len(rates) - 1))
+    return min(float(_summed_excess(loss, rates, loss_range, deltas, regret).min()) / m, loss_range)
 
 
-def _remainder(x: Any) -> Any:
-    """What exp(-x) exceeds its tangent at zero by."""
-    return np.expm1(-x) + x
+def _summed_excess(
+    loss: str, rates: np.ndarray, loss_range: float, delta: Any, regret: float
+) -> np.ndarray:
+    return (rates * regret - np.log(delta)) / gain(loss, rates, loss_range)

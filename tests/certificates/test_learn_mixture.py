@@ -1,10 +1,13 @@
 import tracemalloc
 
+import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxrules
 from jaxrules import Column, Table, bounds
+from jaxrules.bounds import excess
 from jaxrules.certificates.oracle import sample, streaming
 
 RULES = [Column(i) for i in range(3)]
@@ -114,6 +117,79 @@ def test_memory_does_not_grow_with_the_sample(loss, monkeypatch):
     assert peak < 8 * fit.sample_size  # Less than one number for each example.
 
 
+def test_the_gap_is_the_problems_own_with_its_term_for_rounding(monkeypatch):
+    monkeypatch.setattr(streaming, "_BLOCK_ENTRIES", 3 * 48)
+    x, y = Oracle()(500)
+    recipe = jaxrules.certificates.pac.plan(0.1, 0.05, 3, 2, "log", None)
+    stream, probs = streaming.STREAMS["log"](recipe, 3, 2), np.stack([1 - x, x], -1)
+    stream.add(sample.Batch(probs, y.astype(int)))
+    weights = np.array([0.2, 0.7, 0.1])
+    with jax.enable_x64(True):
+        whole = jaxrules.LogProblem.from_probs(probs, y).shift(recipe.shift, 2).prepare()
+        assert np.array(streaming.certify(stream.problem(), weights)) == pytest.approx(
+            np.array(whole.certify(weights)), rel=1e-12
+        )
+        assert type(stream.problem()).gap is jaxrules.LogProblem.gap
+    stream.close()
+
+
+@pytest.mark.parametrize("loss", ["log", "quadratic"])
+def test_a_certified_stop_keeps_the_promise_with_few_examples(loss, monkeypatch):
+    monkeypatch.setattr(streaming, "_BLOCK_ENTRIES", 3 * 48)
+    oracle = Oracle()
+    fit = jaxrules.learn_mixture(oracle, RULES, 0.05, 0.05, loss=loss, stop="certified")
+    x, y = oracle.sample()
+    assert len(y) == fit.sample_size < bounds.mixture_sample_size(0.05, 0.05, 3, 2, loss) / 8
+    assert fit.guaranteed
+    assert "within 0.05 of the best mixture's" in repr(fit)
+
+    def mean_loss(x, y, weights=None):
+        misses = np.abs(fit.predict_proba(x)[:, 1] - y)
+        return np.average(-np.log(1 - misses) if loss == "log" else 2 * misses**2, weights=weights)
+
+    assert fit.loss == pytest.approx(mean_loss(x, y), rel=1e-10)
+    bias = np.tile(np.arange(0.5, 500) / 500, 2)  # The population, by the midpoint rule.
+    x, y = np.c_[bias.round(), bias**3, 1 - bias], np.arange(1000) < 500
+    chances = np.where(y, bias, 1 - bias)
+    best = jaxrules.fit_mixture(x, y, loss=loss, sample_weight=chances)
+    assert mean_loss(x, y, chances) - best.loss < fit.excess_bound <= 0.05
+
+
+def test_a_run_that_proves_nothing_falls_back_on_the_theorem(monkeypatch):
+    monkeypatch.setattr(excess, "best_rate", lambda *_: 1e-4)  # Valid, but useless.
+    fit = jaxrules.learn_mixture(Oracle(), RULES, 0.1, 0.05, stop="certified")
+    theorem = bounds.mixture_sample_size(0.1, 0.05, 3, 2)
+    assert theorem < fit.sample_size < 1.12 * theorem
+    assert fit.guaranteed
+    assert fit.gap <= fit.allowed_gap
+
+
+def test_max_examples_ends_a_certified_run_with_what_it_has_proved():
+    with pytest.warns(jaxrules.ConvergenceWarning, match="Raise max_examples"):
+        fit = jaxrules.learn_mixture(
+            Oracle(), RULES, 0.05, 0.05, stop="certified", max_examples=512
+        )
+    assert (fit.sample_size, fit.guaranteed) == (512, False)
+    assert f"not shown to be within 0.05, but within {fit.excess_bound:.3g}" in fit.summary()
+
+
+def test_the_columns_of_frames_are_matched_by_name(tmp_path):
+    oracle, names = Oracle(), ["a", "b", "c"]
+
+    def framed(n):
+        x, y = oracle(n)
+        frame = pd.DataFrame(x, columns=names)
+        return frame[names[:: -1 if len(oracle.given) % 2 == 0 else 1]], y
+
+    plain = jaxrules.learn_mixture(Oracle(), RULES, 0.05, 0.05, stop="certified")
+    named = jaxrules.learn_mixture(framed, RULES, 0.05, 0.05, stop="certified")
+    jaxrules.save(named, tmp_path / "fit")
+    fit, x = jaxrules.load(tmp_path / "fit"), oracle(5)[0]
+    assert fit.excess_bound == pytest.approx(plain.excess_bound)
+    swapped = pd.DataFrame(x, columns=names)[names[::-1]]
+    assert fit.predict_proba(swapped) == pytest.approx(plain.predict_proba(x))
+
+
 def test_an_inaccurate_solver_voids_the_promise():
     with pytest.warns(jaxrules.ConvergenceWarning, match="the promise needs 0.01"):
         fit = jaxrules.learn_mixture(
@@ -130,6 +206,10 @@ def test_an_inaccurate_solver_voids_the_promise():
         ({"epsilon": [0.1, 0.2]}, "epsilon must be a single number"),
         ({"delta": np.nan}, "delta must lie"),
         ({"epsilon": 1e-6}, "max_examples is 1e"),
+        ({"epsilon": 1e-8, "stop": "certified"}, "max_examples is 1e"),
+        ({"stop": "early"}, "stop must be one of"),
+        ({"stop": "certified", "solver": "em"}, "takes no other solver"),
+        ({"oracle": lambda n: (pd.DataFrame(np.eye(3)), pd.Series(0, [2, 1, 0]))}, "indexes"),
         ({"loss": "zero-one"}, "loss must be one of"),
         ({"solver": "find-nearest"}, "quadratic loss only"),
         ({"solver": "descent", "loss": "quadratic"}, "log loss only"),

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxrules import text
 from jaxrules.certificates import models, scores
+from jaxrules.data import frames
+from jaxrules.data.alignment import require_aligned
 from jaxrules.rules import Rule
 
 Oracle = Callable[[int], tuple[Any, Any]]
@@ -16,35 +17,57 @@ _BATCH_ENTRIES = 2**21
 
 
 class Batch(NamedTuple):
-    """Checked probabilities, (n, s, K), each label's column, (n,), and the classes."""
+    """Checked probabilities, (n, s, K), and each label's column, (n,)."""
 
     probs: np.ndarray
     labels: np.ndarray
-    classes: np.ndarray
 
 
-def draw(oracle: Oracle, rules: dict[Any, Rule], size: int, classes: np.ndarray | None) -> Batch:
-    examples = oracle(size)
-    if not (isinstance(examples, tuple | list) and len(examples) == 2):
-        raise ValueError(f"oracle must return a pair (x, y); got {type(examples).__name__}.")
-    x, y = models.shared_inputs(examples[0], rules.values()), examples[1]
-    outputs = [models.probabilities(f"rules[{name!r}]", rule, x) for name, rule in rules.items()]
-    expected = size, outputs[0].shape[1]
-    for name, output in zip(rules, outputs, strict=True):
-        if output.shape != expected:
-            raise ValueError(
-                f"On oracle({size}), rules[{name!r}] gives probabilities of shape {output.shape} "
-                f"in place of {expected}."
-            )
-    return Batch(np.stack(outputs, 1), *scores.encode("each rule", outputs[0], y, classes))
+class Source:
+    """An oracle, whose first example is drawn at once to settle the form of all the others.
 
+    Attributes:
+      first: that example, which `batches` hands out before any other.
+      classes: the labels in column order.
+      columns: the column names of x, if it is a data frame.
+    """
 
-def complete(oracle: Oracle, rules: dict[Any, Rule], first: Batch, size: int) -> Iterator[Batch]:
-    """The batches of a sample of `size` examples that begins with `first`."""
-    rows = min(max(_BATCH_ENTRIES // first.probs[0].size, 1), _BATCH_ROWS)
-    yield first
-    with text.progress(size - len(first.labels), "example") as progress:
-        for start in range(len(first.labels), size, rows):
-            batch = draw(oracle, rules, min(rows, size - start), first.classes)
-            yield batch
-            progress.update(len(batch.labels))
+    def __init__(self, oracle: Oracle, rules: dict[Any, Rule], classes: np.ndarray | None) -> None:
+        self._oracle, self._rules = oracle, rules
+        x, y = self._ask(1)
+        self.columns = models.columns_of(x)
+        self.first, self.classes = self._read(x, y, 1, classes)
+        self._waiting = [self.first]
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        """The next `size` examples."""
+        most = min(max(_BATCH_ENTRIES // self.first.probs.size, 1), _BATCH_ROWS)
+        if self._waiting:
+            size -= 1
+            yield self._waiting.pop()
+        for start in range(0, size, most):
+            rows = min(most, size - start)
+            x, y = self._ask(rows)
+            yield self._read(frames.in_order("x", x, self.columns), y, rows, self.classes)[0]
+
+    def _ask(self, size: int) -> tuple[Any, Any]:
+        examples = self._oracle(size)
+        if not (isinstance(examples, tuple | list) and len(examples) == 2):
+            raise ValueError(f"oracle must return a pair (x, y); got {type(examples).__name__}.")
+        require_aligned(x=examples[0], y=examples[1])
+        return examples
+
+    def _read(
+        self, x: Any, y: Any, size: int, classes: np.ndarray | None
+    ) -> tuple[Batch, np.ndarray]:
+        rules, x = self._rules, models.shared_inputs(x, self._rules.values())
+        outputs = [models.probabilities(f"rules[{key!r}]", rule, x) for key, rule in rules.items()]
+        expected = size, outputs[0].shape[1]
+        for name, output in zip(rules, outputs, strict=True):
+            if output.shape != expected:
+                raise ValueError(
+                    f"On oracle({size}), rules[{name!r}] gives probabilities of shape "
+                    f"{output.shape} in place of {expected}."
+                )
+        index, classes = scores.encode("each rule", outputs[0], y, classes)
+        return Batch(np.stack(outputs, 1), index), classes

@@ -1,99 +1,172 @@
-"""Finds mixture weights for a sample that comes in batches, in memory that does not grow with it.
+"""A sample that comes in batches, as a problem for `solve`, in memory that does not grow with it.
 
-Both losses come down to least squares on the simplex, which needs only an (s, s) Gram matrix:
-quadratic loss exactly, and log loss at each of Newton's steps.
+Quadratic loss needs only the rules' Gram matrix. Log loss keeps its rows in a temporary file, and
+the solver's loop reads them through a callback.
 """
 
+import abc
 import functools
 import tempfile
-from collections.abc import Iterable, Iterator
-from typing import IO, NamedTuple
+import weakref
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxrules import arrays
 from jaxrules.certificates.oracle.sample import Batch
 from jaxrules.certificates.pac import Recipe
 from jaxrules.learners.mixture import gram
 from jaxrules.rules.base import shift_probs
-from jaxrules.solvers import LogProblem, Problem, Solution, Solver, solve
+from jaxrules.solvers import LogProblem, Newton, Problem, Solver, slices, solve
 
 _BLOCK_ENTRIES = 2**21
-_MAX_PASSES = 100
+
+# A program finds its sample by a number, so that one compilation serves every sample.
+_SPOOLS: "weakref.WeakValueDictionary[bytes, _Spool]" = weakref.WeakValueDictionary()
 
 
-class SampleOptimum(NamedTuple):
-    """Weights, with their loss and gap on the whole sample and the shifted rules."""
+class Stream(abc.ABC):
+    """The examples so far, for the rules shifted as `recipe` says. It computes in float64."""
 
-    weights: np.ndarray
-    loss: float
-    gap: float
+    def __init__(self, recipe: Recipe, num_rules: int, num_labels: int) -> None:
+        self.recipe, self.num_rules, self.num_labels = recipe, num_rules, num_labels
 
+    @abc.abstractmethod
+    def add(self, batch: Batch) -> None:
+        """Takes in more examples."""
 
-def least_quadratic_loss(batches: Iterable[Batch], plan: Recipe) -> SampleOptimum:
-    """One pass, which keeps none of the examples."""
-    moments = functools.reduce(np.add, (gram.moments(*batch[:2]) for batch in batches))
-    solution = _solve(gram.condense(moments), plan.solver)
-    return SampleOptimum(np.array(solution.weights), float(solution.loss), float(solution.gap))
+    @abc.abstractmethod
+    def problem(self) -> Problem:
+        """The mean loss on all the examples. Its shapes do not depend on their number."""
 
+    def minimise(self) -> np.ndarray:
+        """The weights that the recipe's solver finds."""
+        return _weights(self.problem(), self.recipe.solver)
 
-def least_log_loss(
-    batches: Iterable[Batch], plan: Recipe, num_rules: int, num_labels: int
-) -> SampleOptimum:
-    """Runs the plan's solver on one block, then Newton's method on all, if the gap asks for it.
-
-    A sample of more than one block waits in a temporary file.
-    """
-    block_bytes = 8 * num_rules * max(_BLOCK_ENTRIES // num_rules, 1)
-
-    def blocks(file: IO[bytes]) -> Iterator[np.ndarray]:
-        file.seek(0)
-        while data := file.read(block_bytes):
-            yield np.frombuffer(data).reshape(-1, num_rules)
-
-    def measure(file: IO[bytes], weights: np.ndarray) -> tuple[SampleOptimum, np.ndarray]:
-        shifted = (shift_probs(block, plan.whole_shift, num_labels) for block in blocks(file))
-        return _pass(shifted, weights, plan.sample_size)
-
-    with tempfile.SpooledTemporaryFile(block_bytes) as file:
-        for probs, labels, _ in batches:
-            file.write(probs[np.arange(len(labels)), :, labels].tobytes())
-        problem = _merged(next(blocks(file)), plan.shift, num_labels)
-        best, moments = measure(file, np.array(_solve(problem, plan.solver).weights))
-        length = 1.0
-        for _ in range(_MAX_PASSES):
-            if best.gap <= plan.allowed_gap:
-                break
-            goal = _solve(gram.condense(moments), None).weights
-            trial, trial_moments = measure(file, (1 - length) * best.weights + length * goal)
-            if trial.loss < best.loss:
-                best, moments, length = trial, trial_moments, 1.0
-            else:
-                length /= 2
-    return best
+    def close(self) -> None:  # noqa: B027
+        """Releases what holds the examples."""
 
 
-def _pass(
-    blocks: Iterable[np.ndarray], weights: np.ndarray, m: int
-) -> tuple[SampleOptimum, np.ndarray]:
-    """The log loss and gap at `weights`, and the moments of Newton's next step.
+class _Gram(Stream):
+    moments: Any = 0.0
 
-    With r an example's likelihoods over the mixture's, -ln(r @ w) is to second order
-    ((r - 2) @ w)^2 / 2, less a constant. So r - 2 stands for the rules' errors.
-    """
-    loss, ratios = 0.0, np.zeros(len(weights))
-    moments = np.diag([m] + [0.0] * len(weights))
-    for likelihoods in blocks:
-        predictions = likelihoods @ weights
-        relative = likelihoods / predictions[:, None]
-        loss -= np.log(predictions).sum()
-        ratios += relative.sum(0)
-        errors = relative - 2
-        moments[1:, 1:] += errors.T @ errors
-    return SampleOptimum(
-        weights, float(loss / m), max(float(np.log(ratios.max() / m)), 0.0)
-    ), moments
+    def add(self, batch: Batch) -> None:
+        self.moments = self.moments + gram.moments(batch.probs, batch.labels)
+
+    def problem(self) -> Problem:
+        return gram.condense(self.moments).prepare()
+
+
+class _Spool(Stream):
+    def __init__(self, recipe: Recipe, num_rules: int, num_labels: int) -> None:
+        super().__init__(recipe, num_rules, num_labels)
+        self._block_bytes = 8 * num_rules * max(_BLOCK_ENTRIES // num_rules, 1)
+        self._file = tempfile.SpooledTemporaryFile(self._block_bytes)  # noqa: SIM115
+        self._last: tuple[bytes, _Derivatives] | None = None
+        self._handle = np.array([id(self)], np.uint64).view(np.uint32)
+        _SPOOLS[self._handle.tobytes()] = self
+
+    def add(self, batch: Batch) -> None:
+        self._file.seek(0, 2)
+        self._file.write(batch.probs[np.arange(len(batch.labels)), :, batch.labels].tobytes())
+        self._last = None
+
+    def problem(self) -> Problem:
+        return _SpooledProblem(self.num_rules, self._handle)
+
+    def minimise(self) -> np.ndarray:
+        """Runs the recipe's solver on one block, then Newton's method on all if the gap asks."""
+        block = _merged(next(self._blocks()), self.recipe.shift, self.num_labels)
+        weights = _weights(block, self.recipe.solver)
+        if certify(self.problem(), weights)[1] <= self.recipe.allowed_gap:
+            return weights
+        return np.array(
+            solve(self.problem(), Newton(self.recipe.allowed_gap), init=weights).weights
+        )
+
+    def close(self) -> None:
+        self._file.close()
+
+    def derivatives(self, weights: np.ndarray) -> "_Derivatives":
+        """One pass over the file, unless the last was for the same weights."""
+        if self._last is None or self._last[0] != weights.tobytes():
+            self._last = weights.tobytes(), self._pass(weights)
+        return self._last[1]
+
+    def _pass(self, weights: np.ndarray) -> "_Derivatives":
+        rows, loss, slopes, hessian = 0, 0.0, 0 * weights, np.zeros((len(weights),) * 2)
+        for block in self._blocks():
+            likelihoods = shift_probs(block, self.recipe.whole_shift, self.num_labels)
+            predictions = likelihoods @ weights
+            centred = likelihoods / predictions[:, None] - 1
+            rows, loss = rows + len(block), loss - np.log(predictions).sum()
+            slopes, hessian = slopes + centred.sum(0), hessian + centred.T @ centred
+        values, axes = np.linalg.eigh(hessian / rows)
+        factor = (axes * np.sqrt(values.clip(0))).T
+        return _Derivatives(np.array(loss / rows), -1 - slopes / rows, factor)
+
+    def _blocks(self) -> Iterator[np.ndarray]:
+        self._file.seek(0)
+        while data := self._file.read(self._block_bytes):
+            yield np.frombuffer(data).reshape(-1, self.num_rules)
+
+
+STREAMS: dict[str, type[Stream]] = {"log": _Spool, "quadratic": _Gram}
+
+
+class _Derivatives(NamedTuple):
+    loss: Any
+    gradient: Any
+    curvature_factor: Any
+
+
+class _SpooledProblem(LogProblem):
+    """Log loss on a spool. Its one row is the identity, so its predictions are the weights."""
+
+    handle: Any
+
+    def __init__(self, num_rules: int, handle: np.ndarray) -> None:
+        self._set(outputs=np.eye(num_rules)[None], sample_weight=np.ones(1), handle=handle)
+
+    def prepare(self) -> Self:
+        return jax.tree.map(jnp.asarray, self)
+
+    def score(self, predictions: Array) -> Array:
+        return self._fetch("loss", predictions, ())
+
+    def gradient(self, predictions: Array) -> Array:
+        return self._fetch("gradient", predictions, predictions.shape[1:])
+
+    def curvature_factor(self, predictions: Array) -> Array:
+        factor = self._fetch("curvature_factor", predictions, predictions.shape[1:] * 2)
+        return factor @ self.outputs[0]  # The columns that `select` kept.
+
+    def safe_length(self, predictions: Array, goal: Array) -> Array:
+        return jnp.ones((), predictions.dtype)  # The shift keeps every example from the pole.
+
+    def _fetch(self, field: str, predictions: Array, shape: tuple[int, ...]) -> Array:
+        # A callback may run on a thread that lacks float64, so numbers cross as pairs of words.
+        words = jax.lax.bitcast_convert_type(predictions[0], jnp.uint32)
+        result = jax.ShapeDtypeStruct((*shape, 2), jnp.uint32)
+        words = jax.pure_callback(functools.partial(_read, field), result, self.handle, words)
+        return jax.lax.bitcast_convert_type(words, jnp.float64)
+
+
+def _read(field: str, handle: Array, words: Array) -> np.ndarray:
+    spool, weights = _SPOOLS[np.asarray(handle).tobytes()], np.array(words).view(float)[:, 0]
+    return np.array(getattr(spool.derivatives(weights), field)[..., None], order="C").view(
+        np.uint32
+    )
+
+
+@jax.jit
+def certify(problem: Problem, weights: np.ndarray) -> tuple[Array, Array]:
+    """The loss and the gap of these weights on a stream's problem."""
+    return problem.certify(weights)
 
 
 def _merged(likelihoods: np.ndarray, shift: float, num_labels: int) -> Problem:
@@ -105,6 +178,6 @@ def _merged(likelihoods: np.ndarray, shift: float, num_labels: int) -> Problem:
     return LogProblem(distinct, np.pad(counts, padding))
 
 
-def _solve(problem: Problem, solver: Solver | None) -> Solution:
-    with jax.enable_x64(True):
-        return jax.device_get(solve(problem, solver))
+def _weights(problem: Problem, solver: Solver) -> np.ndarray:
+    runs_long = slices.are_needed(solver, problem.outputs.size, problem.num_rules)
+    return np.array((slices.solve if runs_long else solve)(problem, solver).weights)

@@ -5,10 +5,12 @@ from typing import Any, Self
 import chex
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import arrays, bounds, checks
 from jaxrules.certificates import pac
-from jaxrules.data import outputs
+from jaxrules.data import outputs, weights
+from jaxrules.data.alignment import require_aligned
 from jaxrules.experiments.task import Options, Outcome, Plan, SolverTask
 from jaxrules.experiments.trial import Trial, TrialJob
 from jaxrules.learners.mixture import fit_mixture
@@ -55,12 +57,26 @@ class MixtureTask(SolverTask[MixturePlan]):
 
     @classmethod
     def from_data(
-        cls, probs: Any, labels: Any, *, classes: Any = None, sample_weight: Any = None
+        cls,
+        probs: Any,
+        labels: ArrayLike,
+        *,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
     ) -> Self:
-        """Takes a data set's rows as the population. The arguments are as in `fit_mixture`."""
-        checks.untraced((probs, labels, sample_weight), "from_data", "MixtureTask(...)")
+        """Takes a data set's rows as the population.
+
+        Args:
+          probs, labels, classes, sample_weight, counts: as in `fit_mixture`.
+
+        Returns:
+          A task with a point for each row, whose label is certain.
+        """
+        checks.untraced((probs, labels, sample_weight, counts), "from_data", "MixtureTask(...)")
+        require_aligned(probs=probs, labels=labels, sample_weight=sample_weight, counts=counts)
         examples = outputs.read_examples(probs, labels, classes)
-        domain = outputs.example_shares(sample_weight, len(examples.labels))
+        domain = weights.read(sample_weight, counts, len(examples.labels)).shares()
         target = examples.labels[:, None] == np.arange(len(examples.classes))
         return cls(domain, target, outputs.per_label(examples.probs)).checked()
 
@@ -88,9 +104,9 @@ class MixtureTask(SolverTask[MixturePlan]):
                 f"target {rules.shape[::2]}; got {domain.shape} and {target.shape}."
             )
         domain = checks.shares("domain", domain, len(rules), per="point")
-        checks.distributions("target", target)
+        target = checks.distributions("target", target)
         target = target / target.sum(1, keepdims=True)
-        checks.distributions("rules", rules)
+        rules = checks.distributions("rules", rules)
         support = np.flatnonzero(domain[:, None] * target)
         return self.replace(domain=domain, target=target, rules=rules, support=support)
 
