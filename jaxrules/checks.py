@@ -16,7 +16,7 @@ from jaxrules import machine
 
 Names = Sequence[Any] | None
 MAX_PROBABILITY = 1 + 1e-6  # 1, with room for single-precision rounding.
-MOST_STEPS = 2**31 - 1  # Loops count in int32.
+MOST_STEPS = 2**53  # Entry points count in 64 bits, and report through floats.
 MOST_ROUNDING = 0.02  # No distribution may sum to further from 1.
 _NORMALISED = 1e-12  # Sums this close to 1 are as close as float64 gets.
 
@@ -53,6 +53,11 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith("jaxrules."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def step_cap(max_steps: Any) -> int | None:
+    """An entry point's argument `max_steps`, which may be None."""
+    return None if max_steps is None else count("max_steps", max_steps, 0, MOST_STEPS)
 
 
 def number(name: str, value: Any) -> float:

@@ -77,10 +77,9 @@ class Untraceable(Task):
     traceable = False
 
     def trial(self, key, plan):
-        matrices = jax.random.normal(key, (256, 32, 32)) + 20 * jnp.eye(32)
-        return Outcome(
-            excess=jnp.abs(jax.jit(jnp.linalg.solve)(matrices, matrices) - np.eye(32)[None]).max()
-        )
+        matrices = jax.random.normal(key, (256, 32, 32)) + 20 * jnp.eye(32)[None]
+        identities = jax.jit(jnp.linalg.solve)(matrices, matrices)
+        return Outcome(excess=np.abs(np.asarray(identities) - np.eye(32)).max())
 
 
 def solve_systems():

@@ -44,7 +44,7 @@ def solve_batch(
             f"problems must be one LogProblem or QuadraticProblem; got {type(problems)}."
         )
     method = read_solver(solver)
-    max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
+    max_steps = checks.step_cap(max_steps)
     problems = jax.tree.map(np.asarray, problems)
     shapes = [leaf.shape for leaf in jax.tree.leaves(problems)]
     table = shapes[0]

@@ -1,6 +1,6 @@
 """A record of a run in a fixed number of slots, thinned as the run grows."""
 
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -34,7 +34,7 @@ class History(Tabulated):
     slope: Array
     weights: Array
     valid: Array
-    passes: Array | None = None
+    passes: Any = None
 
     @classmethod
     def empty(cls, slots: int, weights: Array, unused: ArrayLike | None) -> Self:

@@ -19,6 +19,7 @@ from jaxrules.solvers.newton import Newton
 from jaxrules.solvers.problems import Problem
 from jaxrules.solvers.solution import Solution, Status
 
+_MOST_SLOTS = 10**7
 # TF32 products, a GPU's default, would spoil the gap.
 _full_precision = functools.partial(jax.default_matmul_precision, "highest")
 
@@ -56,9 +57,9 @@ def solve(
         raise TypeError(f"problem must be a LogProblem or QuadraticProblem; got {type(problem)}.")
     if not isinstance(solver, Solver):
         raise TypeError(f"solver must be a built solver, such as Newton(); got {solver!r}.")
-    slots = 0 if history is None else checks.count("history", history, least=0)
-    if isinstance(max_steps, int) and max_steps >= 2**31:
-        max_steps = float(max_steps)  # JAX refuses an integer that overflows.
+    slots = 0 if history is None else checks.count("history", history, 0, _MOST_SLOTS)
+    if isinstance(max_steps, int) and max_steps >= 2**31:  # JAX would refuse it as an int32.
+        max_steps = float(checks.count("max_steps", max_steps, most=checks.MOST_STEPS))
     unused = platforms.placeholder() if slots else None
     return _solve(problem, solver, arrays.as_leaf(init), max_steps, unused, slots=slots)
 

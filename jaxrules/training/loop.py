@@ -81,7 +81,8 @@ def train_in_slices(*arguments: Any, **options: Any) -> Training:
     size = sum(map(np.size, jax.tree.leaves(trainer.examples)))
     with text.progress(trainer.max_steps, "step") as progress:  # type: ignore[arg-type]
         trainer = jax.device_put(trainer)
-        run, curve = _start(trainer), []
+        run = _start(trainer)
+        curve: list[float] = []
         checks.untraced(run, "fit_rule", "train")  # Under jit, even constants are traced.
         for count in Pace(size).slices():
             count = min(count, _EPOCHS_IN_A_SLICE)
@@ -127,13 +128,12 @@ def _trainer(
     checks.choice("constraint", constraint, CONSTRAINTS)
     if batch_size is not None and key is None:
         raise ValueError("batch_size needs key=, the source of the batches.")
-    if checks.count("max_steps", max_steps, least=0) > _MOST_STEPS:
-        raise ValueError(f"max_steps must be at most {_MOST_STEPS:,}; got {max_steps!r}.")
+    max_steps = checks.count("max_steps", max_steps, 0, _MOST_STEPS)
     batch_size = None if batch_size is None else checks.count("batch_size", batch_size)
     mask = variables.read_mask(rule, trainable)
     settings = Settings(optimizer, losses.read_loss(loss).mean, constraint, mask, batch_size)
     examples = as_inputs(x), arrays.as_leaf(y), arrays.as_leaf(sample_weight)
-    return Trainer(rule, examples, settings, tol, int(max_steps), key)
+    return Trainer(rule, examples, settings, tol, max_steps, key)
 
 
 @functools.partial(jax.jit, static_argnames="epochs")

@@ -59,7 +59,7 @@ def compare(
     tol = checks.number("tol", tol)
     checks.non_negative("tol", np.array(tol))
     methods = entries.read_solvers(solvers, given, tol)
-    max_steps = None if max_steps is None else checks.count("max_steps", max_steps, least=0)
+    max_steps = checks.step_cap(max_steps)
     rates = LEARNING_RATES if learning_rates is None else _read_rates(learning_rates)
 
     with jax.enable_x64(True):

@@ -1,18 +1,19 @@
 """The table that a sweep fills in, and its exchange between hosts."""
 
-from collections.abc import Sequence
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent import futures
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrules.experiments.task import Outcome
 
 Columns = dict[str, np.ndarray]
 
-_LONGEST_WAIT = 7 * 24 * 3600
+_PAUSE = 60
 _LATER_COLUMNS = {"history.passes"}  # Stores of version 1 lack them, and they are then NaN.
 
 
@@ -73,23 +74,38 @@ class Results:
         """Every host's outcomes, with `shape` in place of the first two axes."""
         leaves = [column.reshape(-1, *column.shape[2:]) for column in self._columns.values()]
         if jax.process_count() > 1:
-            wait_for_hosts()
             leaves = list(map(_exchange, leaves))
         shaped = [leaf.reshape(shape + leaf.shape[1:]) for leaf in leaves]
         return jax.tree.unflatten(self._structure, shaped)
 
 
-def wait_for_hosts() -> None:
-    """Returns once every host has called it.
+@contextlib.contextmanager
+def with_all_hosts() -> Iterator[None]:
+    """A block that ends when every host has finished it.
 
-    The first call connects them, and gives up on a CPU host that is 30 s late. Later ones wait.
+    A collective gives up on a late host: the first after 30 s, and later ones after half an hour.
+    So the hosts connect on entering, and then ask each other every minute whether all are done.
     """
-    if jax.process_count() > 1:
-        split = NamedSharding(Mesh(jax.devices(), "all"), PartitionSpec("all"))
-        ones = jax.make_array_from_process_local_data(split, np.ones(jax.local_device_count()))
-        on_cpu = jax.devices()[0].platform == "cpu"
-        options = {"xla_cpu_collective_timeout_seconds": _LONGEST_WAIT} if on_cpu else None
-        jax.jit(jnp.sum, compiler_options=options)(ones).block_until_ready()
+    if jax.process_count() == 1:
+        yield
+        return
+    done, answer = threading.Event(), futures.Future[None]()
+
+    def ask_until_done() -> None:
+        try:
+            while not multihost_utils.process_allgather(np.array(done.wait(_PAUSE))).all():
+                pass
+            answer.set_result(None)
+        except Exception as error:
+            answer.set_exception(error)
+
+    multihost_utils.process_allgather(np.array(False))
+    threading.Thread(target=ask_until_done, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+    answer.result()
 
 
 def _exchange(column: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from jaxrules import checks, text
 from jaxrules.certificates.pac import SolverChoice
 from jaxrules.experiments.sweeps.experiment import Experiment
 from jaxrules.experiments.sweeps.grid import Cell, Grid
-from jaxrules.experiments.sweeps.results import Results, columns, wait_for_hosts
+from jaxrules.experiments.sweeps.results import Results, columns, with_all_hosts
 from jaxrules.experiments.sweeps.store import Store
 from jaxrules.experiments.sweeps.trials import Trials
 from jaxrules.experiments.task import Options, Outcome, Task
@@ -77,8 +77,7 @@ def sweep(
     chunk_size = None if chunk_size is None else checks.count("chunk_size", chunk_size)
     workers = None if workers is None else checks.count("workers", workers)
 
-    with jax.enable_x64(True), contextlib.ExitStack() as stack:
-        wait_for_hosts()  # Now, while they are still close together.
+    with with_all_hosts(), jax.enable_x64(True), contextlib.ExitStack() as stack:
         prepared = task.prepare(options.loss)
         grid.require_room(_LEAST_BYTES)  # Before planning every cell.
         cells = list(grid.cells(prepared, options))
@@ -142,7 +141,7 @@ def _read_options(task: Any, loss: Any, solver: Any, max_steps: Any, history: An
     options = Options(
         task.losses[0] if loss is None else loss,
         solver,
-        None if max_steps is None else checks.count("max_steps", max_steps, least=0),
+        checks.step_cap(max_steps),
         None if history is None else checks.count("history", history, least=0),
     )
     checks.choice("loss", options.loss, task.losses)
