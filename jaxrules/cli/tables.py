@@ -79,10 +79,10 @@ def read(
         if len(cells) <= header:
             raise ValueError("it holds no numbers.")
         cells = _name_columns(cells, header, named)
-        numbers = _as_numbers(
-            cells.drop(columns=[label, *(ignore or ())], errors="ignore"), decimal
-        )
+        numeric = cells.drop(columns=["", label, *(ignore or ())], errors="ignore")
+        numbers = _as_numbers(numeric, decimal, header)
         rules = numbers.drop(columns=special, errors="ignore")
+        _refuse_totals(cells.iloc[:, 0], rules)
         values, names = rules.to_numpy(float), tuple(rules.columns)
         if (i := ambiguity.find_identifier(values, names)) is not None:
             raise ValueError(
@@ -182,18 +182,29 @@ def _has_header(cells: "pd.DataFrame", named: Collection[str]) -> bool:
 
 
 def _name_columns(cells: "pd.DataFrame", header: bool, named: Collection[str]) -> "pd.DataFrame":
-    """The rows of data, under their columns' names or numbers, and without their own labels."""
+    """The rows of data, under their columns' names or numbers."""
     names = cells.iloc[0].tolist() if header else [str(i + 1) for i in cells.columns]
+    if "" in names[1:]:
+        raise ValueError(
+            f"line {cells.index[0]} leaves column {names.index('', 1) + 1} without a name. Name it; "
+            "or, if the line is a title, begin it with '# '."
+        )
     cells = cells.iloc[int(header) :].set_axis(frames.distinct("the columns' names", names), axis=1)
     if missing := [name for name in named if name not in names]:
         raise ValueError(f"it has no column named {missing[0]!r}, only {', '.join(names)[:200]}.")
-    first = cells.iloc[:, 0]
-    if _TOTAL.fullmatch(first.iloc[-1]) and first.iloc[-1] not in set(first.iloc[:-1]):
-        raise ValueError(f"line {cells.index[-1]} is a summary, not an example. Remove it.")
-    return cells.drop(columns=names[0]) if names[0] == "" and names[0] not in named else cells
+    return cells
 
 
-def _as_numbers(cells: "pd.DataFrame", decimal: str) -> "pd.DataFrame":
+def _refuse_totals(first_column: "pd.Series", rules: "pd.DataFrame") -> None:
+    *labels, last = first_column
+    with np.errstate(all="ignore"):
+        ratios = rules.to_numpy(float)[-1] / rules.to_numpy(float)[:-1].sum(0)
+    is_sum = len(labels) > 2 and ratios.size > 1 and np.allclose(ratios, 1, 1e-4)
+    if is_sum or (_TOTAL.fullmatch(last) and last not in labels):
+        raise ValueError(f"line {rules.index[-1]} is a summary, not an example. Remove it.")
+
+
+def _as_numbers(cells: "pd.DataFrame", decimal: str, header: bool) -> "pd.DataFrame":
     with contextlib.suppress(ValueError):
         pointed = cells if decimal == "." else cells.map(lambda cell: cell.translate(_SWAP_MARKS))
         return pointed.astype(object).astype(float)
@@ -206,10 +217,10 @@ def _as_numbers(cells: "pd.DataFrame", decimal: str) -> "pd.DataFrame":
     other = "," if decimal == "." else "."
     if _number(cell, other) is not None:
         advice = f"If {other!r} is the decimal mark, give --decimal {other}"
-    elif not cell or _number(cells[name].iloc[-1], decimal) is None:
-        advice = f"Every rule needs one in every row. If this is no rule, give --ignore {name!r}."
+    elif line == cells.index[0] and not header:
+        advice = "If this line names the columns, give --header."
     else:
-        advice = "If this line names the columns, give --header, and begin any title with '# '."
+        advice = f"Every rule needs one in every row. If this is no rule, give --ignore {name!r}."
     raise ValueError(f"line {line}, column {name}: {cell!r} is not a number. {advice}")
 
 
