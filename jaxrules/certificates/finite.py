@@ -2,15 +2,20 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import bounds, checks, text
-from jaxrules.certificates import models
-from jaxrules.certificates.models import ModelFit
-from jaxrules.certificates.scores import ModelScorer
+from jaxrules.certificates import assumptions, models
+from jaxrules.certificates.models import Model, ModelFit
+from jaxrules.certificates.scores import ModelScorer, Scores
+from jaxrules.data import digest
 from jaxrules.data.alignment import require_aligned
+from jaxrules.data.digest import Digest
+from jaxrules.losses import ALL_LOSSES
 from jaxrules.rules import Rule
 from jaxrules.schema import stored
 
@@ -20,7 +25,7 @@ _ROWS_SHOWN = 10
 @stored(
     "FiniteFit",
     "model shift classes index names losses deviation delta loss_range sample_size loss_name",
-    added="columns",
+    added="columns digest",
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class FiniteFit(ModelFit):
@@ -47,6 +52,17 @@ class FiniteFit(ModelFit):
     loss_range: float
     sample_size: int
     loss_name: str
+    digest: Digest | None = None
+
+    @property
+    def gap(self) -> float:
+        """Zero: every rule was tried, so none has less loss on these examples."""
+        return 0.0
+
+    @property
+    def converged(self) -> bool:
+        """True, since every rule was tried."""
+        return True
 
     @property
     def name(self) -> Any:
@@ -78,22 +94,27 @@ class FiniteFit(ModelFit):
         ]
         if self.shift:
             lines.append(f"Every rule is shifted by {self.shift:g}.")
+        if not ALL_LOSSES[self.loss_name].bounded:
+            lines.append("This holds given that the label is one of the classes.")
         if self.vacuous:
             lines.append(f"The bound is vacuous: no loss is above {self.loss_range:.3g}.")
         leaders = self.losses.argsort(kind="stable")[:_ROWS_SHOWN]
         rows = ([str(self.names[i]), f"{self.losses[i]:.6f}"] for i in leaders)
         return text.Report("\n".join(lines), text.Grid(["rule", "loss"], rows, left=(0,)))
 
+    def _digested(self, x: Any) -> np.ndarray:
+        return self.predict_proba(x)[:, -1]
+
 
 def fit_finite_class(
-    rules: Any,
+    rules: Iterable[Model] | Mapping[Any, Model],
     x: Any,
-    y: Any,
+    y: ArrayLike,
     delta: float = 0.05,
     *,
     loss: str = "zero-one",
     shift: float = 0.0,
-    classes: Any = None,
+    classes: ArrayLike | None = None,
 ) -> FiniteFit:
     """Picks the rule of least mean loss, and bounds its excess over the best by two deviations.
 
@@ -104,6 +125,12 @@ def fit_finite_class(
       rules: a list of rules or fits, or a mapping from their names.
       x, y, delta, shift, classes: as in `certify`.
       loss: "zero-one", "quadratic" or "log". Log loss needs a floor or a shift.
+
+    Returns:
+      The chosen rule as a fit, with every rule's loss and the bound.
+
+    Raises:
+      ValueError: for bad input, or if one of the fits was trained on these very examples.
 
     >>> from jaxrules import Table
     >>> rules = {"heads": Table([[0.0, 1.0]]), "tails": Table([[1.0, 0.0]])}
@@ -116,24 +143,30 @@ def fit_finite_class(
     require_aligned(x=x, y=y)
     columns = models.columns_of(x)
     scorer, x = ModelScorer(y, delta, loss, shift, classes), models.shared_inputs(x, named.values())
-    scores = (scorer.score(f"rules[{name!r}]", model, x) for name, model in named.items())
-    means, ranges, orders = zip(
-        *((score.losses.mean(), score.loss_range, score.classes) for score in scores), strict=True
-    )
-    index, names = int(np.argmin(means)), tuple(named)
-    deviation = bounds.hoeffding_epsilon(len(y), scorer.delta, math.log(len(names)))
-    model = models.owned(named[names[index]])
-    return FiniteFit(
+
+    def score(name: Any) -> Scores:
+        place = f"rules[{name!r}]"
+        scores = scorer.score(place, named[name], x)
+        assumptions.require_held_out(place, named[name], x, scores.labels, len(scores.labels))
+        return scores
+
+    names = tuple(named)
+    means, ranges = np.transpose([(s.losses.mean(), s.loss_range) for s in map(score, names)])
+    index, loss_range = int(means.argmin()), float(ranges.max())
+    model, chosen = models.owned(named[names[index]]), score(names[index])
+    size = len(chosen.labels)
+    fit = FiniteFit(
         model=model,
         columns=columns if isinstance(model, Rule) else None,
         shift=scorer.shift,
-        classes=orders[index],
+        classes=chosen.classes,
         index=index,
         names=names,
-        losses=np.array(means),
-        deviation=max(ranges) * deviation,
+        losses=means,
+        deviation=loss_range * bounds.hoeffding_epsilon(size, scorer.delta, math.log(len(names))),
         delta=scorer.delta,
-        loss_range=max(ranges),
-        sample_size=len(y),
+        loss_range=loss_range,
+        sample_size=size,
         loss_name=loss,
     )
+    return dataclasses.replace(fit, digest=digest.of(fit._digested(x), chosen.labels))

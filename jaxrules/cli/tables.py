@@ -186,7 +186,7 @@ def _name_columns(cells: "pd.DataFrame", header: bool, named: Collection[str]) -
     names = cells.iloc[0].tolist() if header else [str(i + 1) for i in cells.columns]
     if "" in names[1:]:
         raise ValueError(
-            f"line {cells.index[0]} leaves column {names.index('', 1) + 1} without a name. Name it; "
+            f"line {cells.index[0]} gives column {names.index('', 1) + 1} no name. Name it; "
             "or, if the line is a title, begin it with '# '."
         )
     cells = cells.iloc[int(header) :].set_axis(frames.distinct("the columns' names", names), axis=1)

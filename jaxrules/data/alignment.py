@@ -29,6 +29,19 @@ def require_aligned(**arguments: object) -> None:
         distinct[place] = index
 
 
+def require_same_axes(name: str, array: Any, first: Any) -> None:
+    """Refuses an xarray that has the axes or keys of the `first` in another order."""
+    if not (hasattr(array, "dims") and hasattr(first, "dims")):
+        return
+    shared = [(array.indexes[d], first.indexes[d]) for d in array.indexes if d in first.indexes]
+    is_transposed = array.dims != first.dims and set(array.dims) == set(first.dims)
+    if is_transposed or any(not a.equals(b) and _same_keys(a, b) for a, b in shared):
+        raise ValueError(
+            f"{name} has the first rule's axes or keys in another order. To pair entries by key, "
+            "use .transpose() and .reindex_like(); to pair them by position, pass .values."
+        )
+
+
 def _indexes(place: str, data: Any) -> Iterator[tuple[str, Any]]:
     """The row index of `data`, or of each of its parts."""
     if data is None or isinstance(data, np.ndarray):

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 from jaxrules import checks
 from jaxrules.data import frames, headers
 from jaxrules.data.frames import Names
+from jaxrules.rules.column import reads_outputs
 
 _WIDE = 16  # Up to this many columns, a table may well have been typed row by row.
 _IDENTIFIER = re.compile(
@@ -123,3 +124,11 @@ def check_positive_class(
             f"{negative!r} seems to be the positive class. If so, pass "
             f"classes={[positive, negative]}. If not, give both columns: (examples, rules, 2)."
         )
+
+
+def check_rule_classes(
+    model: object, x: Any, probs: np.ndarray, index: np.ndarray, classes: np.ndarray
+) -> None:
+    """As `check_positive_class`, where `Column` rules make the (m, K) `probs` of an (m, s) `x`."""
+    if reads_outputs(model) and len(classes) == 2 and np.ndim(x) == 2:
+        check_positive_class("x", probs[:, 1:], index, classes)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from jaxrules import checks
 from jaxrules.data import ambiguity, frames, headers, labels, weights
-from jaxrules.data.alignment import require_aligned
+from jaxrules.data.alignment import require_aligned, require_same_axes
 from jaxrules.data.frames import Names, distinct, match_by_name  # noqa: F401
 from jaxrules.schema import stored
 
@@ -243,8 +243,8 @@ def flatten(name: str, parts: Mapping[Any, Any]) -> Mapping[Any, Any]:
                 f"{place} has shape {logs.shape}, but the first has {np.shape(first)}."
             )
         ambiguity.check_pointwise(place, part, logs)
+        require_same_axes(place, part, first)
         flat[key] = logs.ravel()
-    require_aligned(**{name: parts})
     return flat
 
 

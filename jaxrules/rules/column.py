@@ -3,6 +3,7 @@
 from typing import Any
 
 import chex
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -30,3 +31,9 @@ class Column(Rule):
         chex.assert_axis_dimension_gt(x, 1, self.index)
         outputs = arrays.as_float(x[:, self.index])  # Only this column goes to the device.
         return outputs if x.ndim == 3 else jnp.stack([1 - outputs, outputs], -1)
+
+
+def reads_outputs(rule: object) -> bool:
+    """Whether `rule` is or holds a `Column`, so that its input is other models' outputs."""
+    parts = jax.tree.leaves(rule, is_leaf=lambda node: isinstance(node, Column))
+    return any(isinstance(part, Column) for part in parts)

@@ -12,11 +12,12 @@ import optax
 from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
-from jaxrules.data import digest, frames, labels, weights
+from jaxrules.data import ambiguity, digest, frames, labels, weights
 from jaxrules.data.alignment import require_aligned
 from jaxrules.data.digest import Digest
 from jaxrules.fit import ConvergenceWarning, Fit
-from jaxrules.rules import Column, Rule
+from jaxrules.rules import Rule
+from jaxrules.rules.column import reads_outputs
 from jaxrules.schema import stored
 from jaxrules.solvers import Status
 from jaxrules.training import loop, variables
@@ -234,8 +235,7 @@ def _read_inputs(rule: Rule, x: Any) -> Any:
     except ValueError as error:
         raise ValueError("x must be rectangular, but its rows differ in length.") from error
     x = jax.tree.map(read, leaves)
-    parts = jax.tree.leaves(rule, is_leaf=lambda node: isinstance(node, Column))
-    if getattr(x, "ndim", 0) == 3 and any(isinstance(part, Column) for part in parts):
+    if getattr(x, "ndim", 0) == 3 and reads_outputs(rule):
         # Training would favour the model whose probabilities were rounded up the most.
         sums = x.sum(-1, keepdims=True)
         x = x / np.where(np.abs(sums - 1) <= checks.MOST_ROUNDING, sums, 1)
@@ -259,7 +259,9 @@ def _read_examples(
         stand_ins = np.where(shares > 0, np.arange(rows), shares.argmax())
         x = jax.tree.map(lambda leaf: leaf[stand_ins], x)
     classes = None if classes is None else labels.read_classes(classes)
-    y, classes = labels.encode(y, classes, rows, _checked_probs(rule, x).shape[1], name="y")
+    probs = _checked_probs(rule, x)
+    y, classes = labels.encode(y, classes, rows, probs.shape[1], name="y")
+    ambiguity.check_rule_classes(rule, x, probs, y, classes)
     return x, y, shares, classes
 
 
