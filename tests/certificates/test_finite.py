@@ -49,7 +49,7 @@ def test_log_loss_takes_the_widest_range_and_needs_a_floor():
     assert fit.deviation == pytest.approx(np.log(20) * np.sqrt(np.log(80) / (2 * M)))
     np.testing.assert_allclose(fit.predict_proba([0]), [[0.77, 0.23]])
     np.testing.assert_allclose(fit.rule.probs([0]), [[0.77, 0.23]], rtol=1e-6)
-    assert jaxrules.certify(fit, x, y).mean == pytest.approx(fit.loss)
+    assert jaxrules.certify(fit, np.tile(x, 2), np.tile(y, 2)).mean == pytest.approx(fit.loss)
 
 
 def test_it_selects_among_fits_and_rules_in_the_users_labels():
