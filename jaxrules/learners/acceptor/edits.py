@@ -32,7 +32,8 @@ def enlarge(acceptor: Acceptor, size: int) -> Acceptor:
 
 def pool(acceptors: Sequence[Acceptor], weights: np.ndarray) -> Acceptor:
     """The mixture as one acceptor: a new start state, which picks the acceptor to run."""
-    by_letter = block_diag(*(acceptor.transitions.swapaxes(0, 1) for acceptor in acceptors))
+    moves = zip(*(acceptor.transitions.swapaxes(0, 1) for acceptor in acceptors), strict=True)
+    by_letter = np.stack([block_diag(*matrices) for matrices in moves])
     transitions = by_letter.swapaxes(0, 1)
     outputs = np.concatenate([acceptor.outputs for acceptor in acceptors])
     starts = np.cumsum([0] + [acceptor.num_states for acceptor in acceptors[:-1]])
