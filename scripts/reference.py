@@ -3,6 +3,7 @@
 import enum
 import inspect
 import pathlib
+import re
 
 import jaxrules
 from jaxrules import bounds, plot, sklearn
@@ -10,16 +11,27 @@ from jaxrules import bounds, plot, sklearn
 PAGE = pathlib.Path(__file__).parents[1] / "docs/api.md"
 INTRODUCTION = """# API reference
 
-Every public name. `help(name)` gives its arguments, shapes and an example.
+Every public name, by job. `help(name)` gives its arguments, shapes and an example.
 """
 # Each name of `jaxrules` goes under the first heading that matches its module.
 HEADINGS = {
-    "Learners and fits": "learners|certificates|training|fit|data",
-    "Rules": "rules|pytree",
-    "Losses and distances": "losses|distances",
-    "Solvers": "solvers",
-    "Experiments": "experiments",
-    "Files": "saving|archive",
+    "Stack models and fit mixture weights": r"learners\.(mixture|stack)|certificates\.sensitivity",
+    "Learn decision lists": r"learners\.decision_list",
+    "Learn automata": r"learners|data",
+    "Certify and guarantee": r"certificates",
+    "Train any rule": r"training|fit|solvers\.transformations",
+    "Build rules": r"rules|pytree",
+    "Measure losses and distances": r"losses|distances",
+    "Solve under `jit` and `vmap`": r"solvers",
+    "Race solvers": r"experiments\.race",
+    "Test promises by experiment": r"experiments",
+    "Save and load": r"saving|archive",
+}
+MODULES = {
+    bounds: "Sample sizes and concentration",
+    plot: "Figures",
+    sklearn: "scikit-learn estimators",
+    jaxrules.simplex: "Projections and rounding",
 }
 
 
@@ -49,17 +61,23 @@ def section(heading: str, items: dict[str, object]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def page() -> str:
-    def public(module: object) -> dict[str, object]:
-        items = {name: getattr(module, name) for name in module.__all__}
-        return {name: item for name, item in items.items() if not inspect.ismodule(item)}
+def public(module: object) -> dict[str, object]:
+    items = {name: getattr(module, name) for name in module.__all__}
+    return {name: item for name, item in items.items() if not inspect.ismodule(item)}
 
+
+def functions() -> list[object]:
+    items = (item for module in (jaxrules, *MODULES) for item in public(module).values())
+    return [item for item in items if not inspect.isclass(item)]
+
+
+def page() -> str:
     groups: dict[str, dict[str, object]] = {heading: {} for heading in HEADINGS}
     for name, item in public(jaxrules).items():
-        layer = item.__module__.split(".")[1]
-        groups[next(h for h, layers in HEADINGS.items() if layer in layers.split("|"))][name] = item
-    for module in bounds, jaxrules.simplex, plot, sklearn:
-        groups[f"`{module.__name__}`"] = public(module)
+        path = item.__module__.removeprefix("jaxrules.")
+        groups[next(h for h, pattern in HEADINGS.items() if re.match(pattern, path))][name] = item
+    for module, job in MODULES.items():
+        groups[f"{job}: `{module.__name__}`"] = public(module)
     return "\n".join([INTRODUCTION, *(section(*group) for group in groups.items())])
 
 

@@ -1,4 +1,6 @@
 import doctest
+import graphlib
+import inspect
 import pathlib
 import re
 import subprocess
@@ -44,3 +46,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = pytest.importorskip("grimp").build_graph("jaxrules", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 100
+
+
+@pytest.mark.parametrize("function", reference.functions(), ids=lambda function: function.__name__)
+def test_every_public_function_documents_its_arguments_result_and_use(function):
+    text = inspect.getdoc(function)
+    assert {"Args:", "Returns:", ">>>"} - set(text.split()) == set()
+    described = text.partition("Args:")[2].partition("Returns:")[0]
+    parameters = inspect.signature(function).parameters
+    assert [p for p in parameters if not re.search(rf"\b{p}\b", described)] == []

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from jaxrules import checks, text
 from jaxrules.bounds import excess
 from jaxrules.certificates import assumptions
-from jaxrules.data import labels as labelling
-from jaxrules.data import outputs
+from jaxrules.data import labels as labelling, outputs
 from jaxrules.data.alignment import require_aligned
 from jaxrules.learners.mixture import MixtureFit, inputs
 from jaxrules.losses import LOSSES

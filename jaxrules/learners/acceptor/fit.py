@@ -8,9 +8,7 @@ import optax
 from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
-from jaxrules.data import digest, frames, weights
-from jaxrules.data import labels as label_codes
-from jaxrules.data import strings as words_of
+from jaxrules.data import digest, frames, labels as label_codes, strings as words_of, weights
 from jaxrules.data.alignment import require_aligned
 from jaxrules.learners.acceptor.descent import DEFAULT_OPTIMIZER
 from jaxrules.learners.acceptor.learner import Learner, Settings

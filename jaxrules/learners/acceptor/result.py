@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrules import checks, text
-from jaxrules.data import frames
-from jaxrules.data import strings as words_of
+from jaxrules.data import frames, strings as words_of
 from jaxrules.data.digest import Digest
 from jaxrules.data.strings import Alphabet, Word
 from jaxrules.fit import Fit

@@ -9,9 +9,13 @@ import numpy as np
 from jaxrules import checks, machine
 from jaxrules.data import digest
 from jaxrules.fit import ConvergenceWarning
-from jaxrules.learners.decision_list import exact as exact_search
-from jaxrules.learners.decision_list import sample as sampling
-from jaxrules.learners.decision_list import search, terms, tidy
+from jaxrules.learners.decision_list import (
+    exact as exact_search,
+    sample as sampling,
+    search,
+    terms,
+    tidy,
+)
 from jaxrules.learners.decision_list.draft import Objective
 from jaxrules.learners.decision_list.leaves import Leaves, mean_loss
 from jaxrules.learners.decision_list.literals import Literals

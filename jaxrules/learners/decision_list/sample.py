@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrules import checks
-from jaxrules.data import columns, frames
-from jaxrules.data import labels as labelling
-from jaxrules.data import weights as weighting
+from jaxrules.data import columns, frames, labels as labelling, weights as weighting
 from jaxrules.data.alignment import require_aligned
 from jaxrules.data.columns import Feature
 

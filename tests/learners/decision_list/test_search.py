@@ -4,8 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxrules.learners.decision_list import sample as sampling
-from jaxrules.learners.decision_list import scoring, terms
+from jaxrules.learners.decision_list import sample as sampling, scoring, terms
 from jaxrules.learners.decision_list.draft import Draft, Objective
 from jaxrules.learners.decision_list.leaves import Leaves
 from jaxrules.learners.decision_list.literals import Literals
