@@ -46,7 +46,11 @@ def quadratic_loss(
 ) -> Array:
     """The weighted mean of 1 - 2 p(y|x) + sum_k p(k|x)^2, which lies in [0, 2].
 
-    The arguments are those of `log_loss`. For two labels this is twice the usual Brier score.
+    Args:
+      rule, x, y, sample_weight: as in `log_loss`.
+
+    Returns:
+      A scalar. For two labels it is twice the usual Brier score.
 
     >>> from jaxrules import Table
     >>> float(quadratic_loss(Table([[1.0, 0.0]]), [0], [1]))
@@ -62,7 +66,13 @@ def zero_one_loss(
 ) -> Array:
     """The weighted share of examples whose label is not the rule's most probable one.
 
-    The arguments are those of `log_loss`. In a tie the rule predicts the first label.
+    In a tie the rule predicts the first label.
+
+    Args:
+      rule, x, y, sample_weight: as in `log_loss`.
+
+    Returns:
+      A scalar in [0, 1].
 
     >>> from jaxrules import Table
     >>> float(zero_one_loss(Table([[0.4, 0.6]]), [0, 0, 0, 0], [1, 1, 1, 0]))

@@ -14,7 +14,20 @@ _MOST_NUMBERS = 8
 
 
 def static(**options: Any) -> Any:
-    """Declares a field that belongs to the tree's structure, so that changing it recompiles."""
+    """Declares a field that belongs to the tree's structure, so that changing it recompiles.
+
+    Args:
+      **options: those of `dataclasses.field`, such as `default`.
+
+    Returns:
+      The declaration, to assign to the field in the body of a `Rule`, a `Solver` or a `Task`.
+
+    >>> class Power(Pytree):
+    ...     scale: float
+    ...     degree: int = static(default=2)
+    >>> jax.tree.leaves(Power(0.5))
+    [0.5]
+    """
     return dataclasses.field(metadata={"static": True}, **options)
 
 

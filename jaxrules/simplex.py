@@ -13,7 +13,12 @@ __all__ = ["project", "project_direction", "round_to_grid", "round_to_powers"]
 def project(values: ArrayLike, floor: ArrayLike = 0.0) -> Array:
     """The nearest point, along the last axis, that sums to 1 and has no entry below `floor`.
 
-    Minus infinity masks an entry; a NaN spoils its row.
+    Args:
+      values: (..., d). Minus infinity masks an entry; a NaN spoils its row.
+      floor: at most 1/d.
+
+    Returns:
+      The projections, (..., d).
 
     >>> project(jnp.array([1.0, 0.5, -1.0])).tolist()
     [0.75, 0.25, 0.0]
@@ -26,7 +31,18 @@ def project(values: ArrayLike, floor: ArrayLike = 0.0) -> Array:
 
 
 def project_direction(direction: Array, at_boundary: Array) -> Array:
-    """The nearest direction that sums to 0 and lowers no entry marked `at_boundary`."""
+    """The nearest direction that sums to 0 and lowers no entry marked `at_boundary`.
+
+    Args:
+      direction: (..., d).
+      at_boundary: (..., d), Booleans.
+
+    Returns:
+      The projection onto that tangent cone, (..., d).
+
+    >>> project_direction(jnp.array([1.0, 0.0, -4.0]), jnp.array([False, False, True])).tolist()
+    [0.5, -0.5, 0.0]
+    """
     return _level_off(direction, 0.0, bounded=at_boundary)
 
 
@@ -34,6 +50,16 @@ def round_to_powers(weights: Array, base: ArrayLike) -> Array:
     """Rounds each weight to the nearest power of `base` in (0, 1), then renormalises.
 
     Nearest is meant on the log scale, so no weight shrinks by more than the factor `base`.
+
+    Args:
+      weights: (..., d), distributions.
+      base: a number in (0, 1).
+
+    Returns:
+      Distributions of the same shape.
+
+    >>> round_to_powers(jnp.array([0.55, 0.22, 0.23]), 0.5).tolist()
+    [0.5, 0.25, 0.25]
     """
     rounded = base ** jnp.round(jnp.log(weights) / jnp.log(base))
     return rounded / rounded.sum(-1, keepdims=True)
@@ -43,6 +69,13 @@ def round_to_grid(values: ArrayLike, grid: ArrayLike) -> Array:
     """Rounds distributions of d entries to multiples of 1/grid, by largest remainders.
 
     That moves each by at most d / (4 grid) in total variation.
+
+    Args:
+      values: (..., d), distributions.
+      grid: a whole number.
+
+    Returns:
+      Distributions of the same shape.
 
     >>> round_to_grid(jnp.array([0.45, 0.35, 0.2]), 4).tolist()
     [0.5, 0.25, 0.25]

@@ -46,7 +46,7 @@ def plan(
 
 def _build(solver: SolverChoice, epsilon: float, num_labels: int) -> Solver:
     chosen: Any = solver
-    is_constructor = getattr(solver, "__module__", "").startswith("optax.")
+    is_constructor = str(getattr(solver, "__module__", "")).startswith("optax.")
     if callable(solver) and not is_constructor:
         chosen = solver(epsilon / 10)
         if not (isinstance(chosen, Solver) or is_optimizer(chosen)):

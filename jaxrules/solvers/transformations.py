@@ -22,6 +22,12 @@ def descent_update(epsilon: ArrayLike, num_labels: int) -> optax.GradientTransfo
     The weights stay on the simplex if the gradient is that of log loss over rules shifted by
     epsilon/4, and they start at least epsilon/(8s) each. The stop test is left to the caller.
 
+    Args:
+      epsilon, num_labels: as for `Descent`.
+
+    Returns:
+      A transformation whose `update` needs the weights as `params`.
+
     >>> weights, update = jnp.array([0.5, 0.5]), descent_update(1.0, 2)
     >>> updates, _ = update.update(jnp.array([-2.0, 0.0]), update.init(weights), weights)
     >>> (512 * updates).tolist()
@@ -40,6 +46,12 @@ def exponentiated_gradient_update(
     learning_rate: optax.ScalarOrSchedule,
 ) -> optax.GradientTransformation:
     """Multiplies each weight by exp(-learning_rate * gradient) and renormalises.
+
+    Args:
+      learning_rate: a number or a schedule.
+
+    Returns:
+      A transformation whose `update` needs the weights as `params`.
 
     >>> weights, update = jnp.array([0.5, 0.5]), exponentiated_gradient_update(jnp.log(3.0))
     >>> updates, _ = update.update(jnp.array([-1.0, 0.0]), update.init(weights), weights)

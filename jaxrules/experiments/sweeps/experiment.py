@@ -134,5 +134,5 @@ def _is_builtin(value: Any) -> bool:
         return all(map(_is_builtin, value.values() if isinstance(value, dict) else value))
     if callable(value):
         is_global = "<" not in getattr(value, "__qualname__", "<")
-        return is_global and getattr(value, "__module__", "").startswith("optax.")
+        return is_global and str(value.__module__).startswith("optax.")
     return isinstance(value, str | int | float | np.generic | np.ndarray | jax.Array | None)
