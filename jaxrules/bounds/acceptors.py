@@ -42,6 +42,9 @@ def acceptor_sample_size(
       proper: shift each transition by epsilon / (8 length), in place of the output, so that the
         result is itself an acceptor. It then needs both kinds of state, and no empty word.
 
+    Returns:
+      The sample size: an int or an array, as from `hoeffding_sample_size`.
+
     >>> acceptor_sample_size(0.1, 0.05, states=3, letters=2, length=10)
     2869886
     """
@@ -63,6 +66,16 @@ def acceptor_epsilon(
     """The least epsilon that m examples buy for an acceptor; infinity if none up to 1.
 
     The statement, assumptions and two tails are those of `acceptor_sample_size`.
+
+    Args:
+      m: the number of examples.
+      delta, states, letters, length, loss, labels, proper: as in `acceptor_sample_size`.
+
+    Returns:
+      The least such epsilon: a float, or an array if an argument is one.
+
+    >>> round(acceptor_epsilon(2869886, 0.05, states=3, letters=2, length=10), 4)
+    0.1
     """
     return _acceptors(states, letters, length, loss, labels, proper).epsilon(m, delta)
 
@@ -81,6 +94,15 @@ def acceptor_cover(
     """The cover behind `acceptor_sample_size`: the acceptors whose transitions lie on a grid.
 
     With `proper`, each transition is shifted by the cover's `shift` over `length`.
+
+    Args:
+      epsilon, states, letters, length, loss, labels, proper: as in `acceptor_sample_size`.
+
+    Returns:
+      The cover's grid and size, and what rounding to it costs.
+
+    >>> acceptor_cover(0.1, states=3, letters=2, length=10).grid
+    96000
     """
     return _acceptors(states, letters, length, loss, labels, proper).cover(epsilon)
 

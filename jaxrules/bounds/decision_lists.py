@@ -36,6 +36,9 @@ def decision_list_sample_size(
       labels: the number of labels.
       loss: "log" or "quadratic".
 
+    Returns:
+      The sample size: an int or an array, as from `hoeffding_sample_size`.
+
     >>> decision_list_sample_size(0.1, 0.05, rules=3, variables=10, labels=2)
     986597
     """
@@ -54,6 +57,16 @@ def decision_list_epsilon(
     """The least epsilon that m examples buy for a list; infinity if none up to 1.
 
     The statement, assumptions and two tails are those of `decision_list_sample_size`.
+
+    Args:
+      m: the number of examples.
+      delta, rules, variables, labels, loss: as in `decision_list_sample_size`.
+
+    Returns:
+      The least such epsilon: a float, or an array if an argument is one.
+
+    >>> round(decision_list_epsilon(986597, 0.05, rules=3, variables=10, labels=2), 4)
+    0.1
     """
     return _lists(rules, variables, labels, loss).epsilon(m, delta)
 
@@ -62,7 +75,17 @@ def decision_list_epsilon(
 def decision_list_cover(
     epsilon: ArrayLike, rules: ArrayLike, variables: ArrayLike, labels: ArrayLike, loss: str = "log"
 ) -> Cover:
-    """The cover behind `decision_list_sample_size`: the lists whose leaves lie on a grid."""
+    """The cover behind `decision_list_sample_size`: the lists whose leaves lie on a grid.
+
+    Args:
+      epsilon, rules, variables, labels, loss: as in `decision_list_sample_size`.
+
+    Returns:
+      The cover's grid and size, and what rounding to it costs.
+
+    >>> decision_list_cover(0.1, rules=3, variables=10, labels=2).grid
+    6400
+    """
     return _lists(rules, variables, labels, loss).cover(epsilon)
 
 

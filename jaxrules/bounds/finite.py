@@ -46,6 +46,13 @@ def hoeffding_epsilon(
 
     Two tails. A result of M or more promises nothing.
 
+    Args:
+      m: the number of examples.
+      delta, log_size, loss_range: as in `hoeffding_sample_size`.
+
+    Returns:
+      The deviation: a float, or an array if an argument is one.
+
     >>> round(hoeffding_epsilon(738, 0.05), 4)
     0.05
     """
@@ -65,6 +72,12 @@ def erm_sample_size(
     of the best. So this is `hoeffding_sample_size` at epsilon/2, with its assumptions and two
     tails: the excess is at most epsilon, with probability at least 1 - delta.
 
+    Args:
+      epsilon, delta, log_size, loss_range: as in `hoeffding_sample_size`.
+
+    Returns:
+      The sample size: an int or an array, as from `hoeffding_sample_size`.
+
     >>> erm_sample_size(0.1, 0.05, log_size=np.log(1000))
     2120
     """
@@ -75,7 +88,18 @@ def erm_sample_size(
 def erm_epsilon(
     m: ArrayLike, delta: ArrayLike, log_size: ArrayLike = 0.0, loss_range: ArrayLike = 1.0
 ) -> Any:
-    """The excess that m examples buy in `erm_sample_size`: twice `hoeffding_epsilon`. Two tails."""
+    """The excess that m examples buy in `erm_sample_size`: twice `hoeffding_epsilon`. Two tails.
+
+    Args:
+      m: the number of examples.
+      delta, log_size, loss_range: as in `hoeffding_sample_size`.
+
+    Returns:
+      The excess: a float, or an array if an argument is one.
+
+    >>> round(erm_epsilon(2120, 0.05, log_size=np.log(1000)), 4)
+    0.1
+    """
     return 2 * hoeffding_epsilon(m, delta, log_size, loss_range)
 
 

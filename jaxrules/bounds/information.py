@@ -15,6 +15,12 @@ def entropy(p: ArrayLike) -> Any:
 
     Over ln 2, it is the mean length in bits of the best code for messages drawn from p.
 
+    Args:
+      p: (..., K).
+
+    Returns:
+      The entropy in nats, without the last axis.
+
     >>> round(entropy([0.5, 0.25, 0.25]) / float(np.log(2)), 9)
     1.5
     """
@@ -27,6 +33,12 @@ def relative_entropy(p: ArrayLike, q: ArrayLike) -> Any:
 
     It is zero only if p equals q, and infinite if q rules out what p allows.
 
+    Args:
+      p, q: (..., K), distributions that broadcast together.
+
+    Returns:
+      The relative entropy in nats, without the last axis.
+
     >>> round(relative_entropy([0.5, 0.5], [0.6, 0.4]), 4)
     0.0204
     """
@@ -38,6 +50,12 @@ def relative_entropy(p: ArrayLike, q: ArrayLike) -> Any:
 
 def binary_relative_entropy(p: ArrayLike, q: ArrayLike) -> Any:
     """RE(p || q) between two coins, whose chances of heads are p and q.
+
+    Args:
+      p, q: in [0, 1].
+
+    Returns:
+      The relative entropy in nats: a float, or an array if an argument is one.
 
     >>> round(binary_relative_entropy(0.5, 0.6), 4)
     0.0204

@@ -20,6 +20,13 @@ from jaxrules.bounds.information import coin_divergence
 def markov_upper(mean: ArrayLike, delta: ArrayLike) -> Any:
     """mean / delta, which any X >= 0 of that mean exceeds with chance at most delta. One tail.
 
+    Args:
+      mean: the true mean, not negative.
+      delta: the chance that the bound may be wrong, in (0, 1).
+
+    Returns:
+      The bound: a float, or an array if an argument is one.
+
     >>> markov_upper(1.0, 0.25)
     4.0
     """
@@ -32,6 +39,14 @@ def hoeffding_upper(mean: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
 
     The true mean of the m i.i.d. values in [0, 1] is at most this, with probability 1 - delta.
 
+    Args:
+      mean: the observed average, in [0, 1].
+      m: the number of values.
+      delta: the chance that the bound may be wrong, in (0, 1).
+
+    Returns:
+      The upper bound: a float, or an array if an argument is one.
+
     >>> round(hoeffding_upper(0.1, 100, 0.05), 6)
     0.222387
     """
@@ -40,7 +55,17 @@ def hoeffding_upper(mean: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
 
 
 def hoeffding_lower(mean: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
-    """mean - sqrt(ln(1/delta) / (2m)), and at least 0: `hoeffding_upper` for the other one tail."""
+    """mean - sqrt(ln(1/delta) / (2m)), and at least 0: `hoeffding_upper` for the other one tail.
+
+    Args:
+      mean, m, delta: as in `hoeffding_upper`.
+
+    Returns:
+      The lower bound: a float, or an array if an argument is one.
+
+    >>> round(hoeffding_lower(0.9, 100, 0.05), 6)
+    0.777613
+    """
     mean, m, delta = read(mean=mean, m=m, delta=delta)
     return plain(np.maximum(mean - deviation(m, -np.log(delta)), 0))
 
@@ -50,6 +75,14 @@ def chernoff_upper(mean: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
 
     The true mean of the m i.i.d. values in [0, 1] is at most this, with probability 1 - delta.
     It is never above `hoeffding_upper`, and far below it for a mean near 0.
+
+    Args:
+      mean: the observed average, in [0, 1].
+      m: the number of values.
+      delta: the chance that the bound may be wrong, in (0, 1).
+
+    Returns:
+      The upper bound: a float, or an array if an argument is one.
 
     >>> chernoff_upper([0.0, 0.1], 100, 0.05).round(6).tolist()
     [0.029513, 0.188829]
@@ -63,6 +96,12 @@ def chernoff_upper(mean: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
 
 def chernoff_lower(mean: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
     """The least p with RE(mean || p) <= ln(1/delta) / m: `chernoff_upper` for the other one tail.
+
+    Args:
+      mean, m, delta: as in `chernoff_upper`.
+
+    Returns:
+      The lower bound: a float, or an array if an argument is one.
 
     >>> round(chernoff_lower(0.9, 100, 0.05), 6)
     0.811171
@@ -80,6 +119,15 @@ def bernstein_upper(mean: ArrayLike, variance: ArrayLike, m: ArrayLike, delta: A
     with probability 1 - delta at most
 
         mean + sqrt(2 variance ln(2/delta) / m) + 7 ln(2/delta) / (3 (m - 1)).
+
+    Args:
+      mean: the observed average, in [0, 1].
+      variance: the unbiased sample variance.
+      m: the number of values.
+      delta: the chance that the bound may be wrong, in (0, 1).
+
+    Returns:
+      The upper bound: a float, or an array if an argument is one.
 
     >>> round(bernstein_upper(0.5, 0.001, 10_000, 0.05), 4)
     0.5017
@@ -115,6 +163,12 @@ def clopper_pearson(events: ArrayLike, m: ArrayLike, delta: ArrayLike) -> tuple[
     """The exact binomial interval, (lower, upper), for a coin with `events` heads in m flips.
 
     It holds the coin's true bias with probability at least 1 - delta. Two tails, of delta/2 each.
+
+    Args:
+      events, m, delta: as in `binomial_upper`.
+
+    Returns:
+      The two ends: floats, or arrays if an argument is one.
 
     >>> [round(end, 4) for end in clopper_pearson(10, 100, 0.05)]
     [0.049, 0.1762]

@@ -93,6 +93,14 @@ def mixture_epsilon(
     The statement, assumptions and tails are that function's. A given `shift` must be chosen before
     the sample is seen. The result leaves the learner room for at least `gap`.
 
+    Args:
+      m: the number of examples.
+      delta, rules, labels, loss, rate, shift: as in `mixture_sample_size`.
+      gap: the learner's, on the shifted rules.
+
+    Returns:
+      The least such epsilon: a float, or an array if an argument is one.
+
     >>> round(mixture_epsilon(15462, 0.05, rules=3, labels=2), 4)
     0.1
     """
@@ -109,6 +117,12 @@ def mixture_cover(
 ) -> Cover:
     """The cover behind `mixture_sample_size`: the weights that are multiples of 1 / grid.
 
+    Args:
+      epsilon, rules, labels, loss, shift: as in `mixture_sample_size`.
+
+    Returns:
+      The cover's grid and size, and what rounding to it costs.
+
     >>> cover = mixture_cover(0.1, rules=3, labels=2)
     >>> cover.grid, round(cover.log_size, 4)
     (9600, 17.6462)
@@ -121,7 +135,11 @@ def mixture_allowed_gap(
 ) -> Any:
     """The largest gap, on the shifted rules, for which `mixture_sample_size` is a theorem.
 
-    The arguments are that function's. The result is not positive if the shift is too large.
+    Args:
+      epsilon, loss, rate, shift: as in `mixture_sample_size`.
+
+    Returns:
+      The gap, which is not positive if the shift is too large.
 
     >>> round(float(mixture_allowed_gap(0.1)), 4)
     0.0104

@@ -19,6 +19,13 @@ class Reduction(NamedTuple):
 def shift_cost(shift: ArrayLike, labels: int) -> Any:
     """Equation (6): the most that a shift adds to any log loss, -ln(1 - shift + shift / K).
 
+    Args:
+      shift: in [0, 1].
+      labels: K, the number of labels.
+
+    Returns:
+      The cost: a float, or an array if `shift` is one.
+
     >>> round(shift_cost(0.25, labels=100), 3)
     0.284
     """
@@ -32,6 +39,14 @@ def shifted_kl_bound(quadratic_distance: ArrayLike, shift: ArrayLike, labels: in
     If the rule before its shift g is at quadratic distance Q from the target, the bound is
 
         (sqrt(K Q / g) + sqrt(g / (1 - g)))^2.
+
+    Args:
+      quadratic_distance: Q.
+      shift: g, in (0, 1).
+      labels: K, the number of labels.
+
+    Returns:
+      The bound: a float, or an array if an argument is one.
 
     >>> round(shifted_kl_bound(2.5e-4, 0.02, labels=2), 4)
     0.0906
@@ -53,6 +68,9 @@ def reduction_settings(epsilon: ArrayLike, labels: int, constants: str = "tight"
       labels: K, the number of labels.
       constants: "tight" for the distance epsilon^2 / (20K) and the shift epsilon/5, which follow
         from `shifted_kl_bound`; "paper" for (epsilon / (4K))^6 and epsilon/8.
+
+    Returns:
+      The `accuracy` to ask of the learner, and the `shift` of its result.
 
     >>> [round(value, 6) for value in reduction_settings(0.1, labels=2)]
     [0.00025, 0.02]

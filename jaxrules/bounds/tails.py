@@ -12,6 +12,13 @@ from jaxrules.bounds.information import coin_divergence
 def markov_tail(mean: ArrayLike, threshold: ArrayLike) -> Any:
     """Markov's inequality: P[X >= threshold] <= mean / threshold, for any X >= 0. One tail.
 
+    Args:
+      mean: that of X.
+      threshold: any number.
+
+    Returns:
+      The bound on the chance: a float, or an array if an argument is one.
+
     >>> markov_tail(1.0, 4.0)
     0.25
     """
@@ -24,6 +31,14 @@ def hoeffding_tail(epsilon: ArrayLike, m: ArrayLike, loss_range: ArrayLike = 1.0
 
     It bounds the chance that the average of m independent values in [0, loss_range] lies at least
     epsilon above their mean, and also the chance that it lies that far below.
+
+    Args:
+      epsilon: the deviation, not negative.
+      m: the number of values.
+      loss_range: the width of their range.
+
+    Returns:
+      The bound on the chance: a float, or an array if an argument is one.
 
     >>> round(hoeffding_tail(0.1, 100), 5)
     0.13534
@@ -40,6 +55,14 @@ def chernoff_upper_tail(mean: ArrayLike, threshold: ArrayLike, m: ArrayLike) -> 
     The average is of m i.i.d. values in [0, 1] with the true mean `mean`. The bound is 1 for a
     threshold of at most `mean`, and 0 for one above 1. It is never above Hoeffding's.
 
+    Args:
+      mean: the true mean, in [0, 1].
+      threshold: any number.
+      m: the number of values.
+
+    Returns:
+      The bound on the chance: a float, or an array if an argument is one.
+
     >>> round(chernoff_upper_tail(0.1, 0.2, 100), 5)
     0.01179
     """
@@ -52,6 +75,14 @@ def chernoff_lower_tail(mean: ArrayLike, threshold: ArrayLike, m: ArrayLike) -> 
 
     The average is of m i.i.d. values in [0, 1] with the true mean `mean`. The bound is 1 for a
     threshold of at least `mean`, and 0 for one below 0.
+
+    Args:
+      mean: the true mean, in [0, 1].
+      threshold: any number.
+      m: the number of values.
+
+    Returns:
+      The bound on the chance: a float, or an array if an argument is one.
 
     >>> round(chernoff_lower_tail(0.9, 0.8, 100), 5)
     0.01179

@@ -147,7 +147,7 @@ def _read(
         )
     require_aligned(probs=probs, labels=labels)
     rules = len(fit.weights)
-    if labels is None:
+    if labels is None or fit.classes is None:
         table = outputs.read_rules("probs", probs, fit.form, rules, np.arange(rules)).values
         return inputs.read(table, None, fit.loss_name, log, None, None), None
     table = outputs.read_like("probs", probs, fit.form, rules, np.arange(rules))

@@ -72,7 +72,7 @@ def _row_hashes(values: ArrayLike, labels: np.ndarray | None) -> np.ndarray:
 
 def _as_table(values: ArrayLike) -> np.ndarray:
     if sparse.issparse(values):
-        values = values @ np.linspace(1, 2, np.shape(values)[1])
+        values = sparse.csr_array(values) @ np.linspace(1, 2, np.shape(values)[1])
     table = np.asarray(values, object if isinstance(values, list | tuple) else None)
     return table.reshape(len(table), math.prod(table.shape[1:]))
 

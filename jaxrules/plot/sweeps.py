@@ -25,6 +25,14 @@ def failure_by_delta(
       trials: what `sweep` returned.
       sample_size: which of the sweep's `sample_sizes` to show, if it has several.
       ax: where to draw.
+
+    Returns:
+      The axes.
+
+    >>> from jaxrules import make_task, sweep
+    >>> trials = sweep(make_task("interior", 4, 2), 0.01, 0.1, seeds=8, sample_sizes=[10, 1000])
+    >>> failure_by_delta(trials, sample_size=1000).get_title()
+    'With 1,000 examples'
     """
     _require_trials(trials)
     rates, sizes = trials.failure_rate(), trials.sample_sizes
@@ -64,6 +72,14 @@ def failure_by_size(trials: Trials, delta: float | None = None, *, ax: Axes | No
       trials: what `sweep` returned, given `sample_sizes`.
       delta: which of the sweep's deltas to show, if it has several.
       ax: where to draw.
+
+    Returns:
+      The axes.
+
+    >>> from jaxrules import make_task, sweep
+    >>> trials = sweep(make_task("interior", 4, 2), 0.01, 0.1, seeds=8, sample_sizes=[10, 1000])
+    >>> failure_by_size(trials).get_title()
+    'At δ = 0.1'
     """
     sizes = _require_sizes(trials)
     chosen = _position("delta", delta, trials.deltas)
@@ -93,6 +109,14 @@ def sample_complexity(
       trials: what `sweep` returned, given `sample_sizes`.
       confidence: as in `Trials.sample_complexity`.
       ax: where to draw.
+
+    Returns:
+      The axes.
+
+    >>> from jaxrules import make_task, sweep
+    >>> trials = sweep(make_task("interior", 4, 2), 0.01, 0.1, seeds=8, sample_sizes=[10, 1000])
+    >>> sample_complexity(trials).get_ylabel()
+    'examples'
     """
     _require_sizes(trials)
     if confidence is not None:

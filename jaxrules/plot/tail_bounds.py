@@ -20,6 +20,12 @@ def tails(mean: float, m: int, *, ax: Axes | None = None) -> Axes:
       mean: the chance of heads, in (0, 1).
       m: the number of tosses.
       ax: where to draw.
+
+    Returns:
+      The axes.
+
+    >>> tails(0.1, 100).get_title()
+    '100 tosses of a coin with P(heads) = 0.1'
     """
     mean = float(checks.fractions("mean", checks.number("mean", mean), allow_one=False))
     m = checks.count("m", m)

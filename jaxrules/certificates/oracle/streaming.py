@@ -164,7 +164,7 @@ def _read(field: str, handle: Array, words: Array) -> np.ndarray:
 
 
 @jax.jit
-def certify(problem: Problem, weights: np.ndarray) -> tuple[Array, Array]:
+def certify(problem: Problem, weights: Array) -> tuple[Array, Array]:
     """The loss and the gap of these weights on a stream's problem."""
     return problem.certify(weights)
 
