@@ -69,7 +69,10 @@ def broadcasts_counts(function: Callable[..., Any]) -> Callable[..., Any]:
     def broadcasting(*args: Any, **kwargs: Any) -> Any:
         given = inspect.signature(function).bind(*args, **kwargs).arguments
         checks.untraced(given, "jaxrules.bounds", "bounds beforehand, and its results")
-        arrays = {name: checks.floats(name, x) for name, x in given.items() if np.ndim(x)}
+        numbers = (name for name in given if name in _READERS or name in _COUNTS)
+        arrays = {
+            name: checks.floats(name, given[name]) for name in numbers if np.iterable(given[name])
+        }
         counts = [name for name in arrays if name in _COUNTS]
         if not counts:
             return function(*args, **kwargs)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxrules import checks, losses
 from jaxrules.certificates import models
 from jaxrules.certificates.models import Model
-from jaxrules.data import labels, outputs
+from jaxrules.data import ambiguity, labels, outputs
 from jaxrules.rules.base import shift_probs
 
 
@@ -38,6 +38,7 @@ class ModelScorer:
         probs = models.probabilities(name, models.check(name, model), x)
         outputs.require_rows("x", probs)
         index, classes = encode(name, probs, self.y, models.classes_of(name, model, self.classes))
+        ambiguity.check_rule_classes(model, x, probs, index, classes)
         worst = self.loss.worst(0.0 if self.loss.bounded else self._floor(name, model, probs))
         with jax.enable_x64(True):
             shifted = shift_probs(probs, self.shift, len(classes))

@@ -14,9 +14,7 @@ import numpy as np
 from timing import optional, warm
 
 import jaxrules
-from jaxrules import Column, bounds, text
-from jaxrules.certificates import Certificate, certify_excess
-from jaxrules.experiments.tasks.certified import CertifiedTask
+from jaxrules import Certificate, CertifiedTask, Column, bounds, certify_excess, text
 from jaxrules.experiments.tasks.generators import KINDS
 
 DATA = pathlib.Path(__file__).parents[3] / "shared" / "data"

@@ -74,6 +74,7 @@ def test_counts_broadcast_with_the_other_arguments(function):
         (lambda: bounds.acceptor_cover(0.1, 2, 2, 2, labels=3, proper=True), "takes no labels"),
         (lambda: bounds.mixture_sample_size([0.1] * 3, 0.1, [1, 2], 2), r"rules \(2,\)"),
         (lambda: bounds.mixture_sample_size(0.1, 0.1, [], 2), "rules must not be empty"),
+        (lambda: bounds.mixture_sample_size(0.1, 0.1, [[1], [1, 2]], 2), "rules must be rect"),
         (lambda: bounds.betting_upper([0.5, 2], 0.1), r"values must lie in \[0, 1\]"),
         (lambda: bounds.betting_upper([], 0.1), "values must be a list of at least one"),
         (lambda: bounds.betting_upper([0.5], 1), "delta must lie"),

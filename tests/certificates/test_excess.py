@@ -6,8 +6,8 @@ import pytest
 from scipy import optimize, stats
 
 import jaxrules
+from jaxrules import certify_excess
 from jaxrules.bounds import excess
-from jaxrules.certificates.excess import certify_excess
 
 M = 1000
 ROWS = np.array([[0.8, 0.2], [0.2, 0.8]])

@@ -222,6 +222,7 @@ class Boastful(Column):
         ({"x": [], "y": []}, "x has no rows"),
         ({"x": [[0, 1], [1, 0]]}, r"must have shape \(examples, labels\)"),
         ({"model": Column(0)}, "x does not suit model"),
+        ({"model": Column(0), "x": [[0.2], [0.7]], "classes": [1, 0]}, "positive class"),
         ({"model": Table([[0.5, 0.6]] * 2)}, "must sum to 1"),
         ({"model": Boastful(0), "x": [[0.5], [0.2]]}, "at least its floor, 0.3; got 0.2 at row 1"),
     ],

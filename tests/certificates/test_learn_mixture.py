@@ -219,6 +219,7 @@ def test_an_inaccurate_solver_voids_the_promise():
         ({"oracle": np.zeros}, r"must return a pair \(x, y\)"),
         ({"oracle": lambda n: Oracle()(1)}, r"On oracle\(15461\)"),
         ({"oracle": lambda n: (np.full((n, 3), np.nan), [0] * n)}, r"rules\[0\].*got nan"),
+        ({"classes": [True, False]}, "positive class"),
         ({"classes": ["a", "b"]}, "among the classes"),
     ],
 )

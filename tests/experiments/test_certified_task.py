@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from jaxrules import MixtureTask, load, make_task, save, sweep
+from jaxrules import CertifiedTask, MixtureTask, load, make_task, save, sweep
 from jaxrules.certificates.stopping import StoppingRule
-from jaxrules.experiments.tasks.certified import CertifiedTask
 
 SEEDS = {"seeds": 8}
 

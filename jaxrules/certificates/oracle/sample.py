@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxrules.certificates import models, scores
-from jaxrules.data import frames
+from jaxrules.data import ambiguity, frames
 from jaxrules.data.alignment import require_aligned
 from jaxrules.rules import Rule
 
@@ -14,6 +14,7 @@ Oracle = Callable[[int], tuple[Any, Any]]
 
 _BATCH_ROWS = 2**16
 _BATCH_ENTRIES = 2**21
+_TELLING_ROWS = 128
 
 
 class Batch(NamedTuple):
@@ -33,7 +34,7 @@ class Source:
     """
 
     def __init__(self, oracle: Oracle, rules: dict[Any, Rule], classes: np.ndarray | None) -> None:
-        self._oracle, self._rules = oracle, rules
+        self._oracle, self._rules, self._tested = oracle, rules, False
         x, y = self._ask(1)
         self.columns = models.columns_of(x)
         self.first, self.classes = self._read(x, y, 1, classes)
@@ -70,4 +71,8 @@ class Source:
                     f"{output.shape} in place of {expected}."
                 )
         index, classes = scores.encode("each rule", outputs[0], y, classes)
+        if size == 1 or (size >= _TELLING_ROWS and not self._tested):
+            self._tested |= size > 1  # A test of every batch would fail some by chance.
+            rule = next(iter(rules.values()))
+            ambiguity.check_rule_classes(rule, x, np.mean(outputs, 0), index, classes)
         return Batch(np.stack(outputs, 1), index), classes
