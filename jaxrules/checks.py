@@ -5,7 +5,7 @@ import inspect
 import math
 import numbers
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 import jax
@@ -89,8 +89,9 @@ def untraced(arguments: Any, entry_point: str, core: str) -> None:
 
 def _is_traced(tree: Any) -> bool:
     def is_leaf(node: object) -> bool:
-        # JAX would sort a mapping's keys, and walk over every number of a long list.
-        return isinstance(node, Mapping) or (isinstance(node, list) and len(node) > 100)
+        # JAX would sort a mapping's keys, warn of an iterator, and walk every number of a list.
+        is_long = isinstance(node, list) and len(node) > 100
+        return is_long or isinstance(node, Mapping | MappingView | Iterator)
 
     return any(
         _is_traced(tuple(leaf.values()))

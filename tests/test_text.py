@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 from jaxrules import text
 
@@ -21,3 +22,10 @@ def test_a_long_table_is_abridged_to_its_ends_or_its_important_rows():
     assert shown(30) == list(map(str, range(30)))
     assert shown(100) == [*map(str, range(10)), "(80 more)", *map(str, range(90, 100))]
     assert shown(40, importance=[0, 1] * 20) == [*map(str, range(1, 40, 2)), "(20 more)"]
+
+
+def test_progress_is_quiet_without_a_standard_error_stream(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    with text.progress(2, "step") as bar:
+        bar.update()
+    assert bar.disable

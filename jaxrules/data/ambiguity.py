@@ -12,7 +12,8 @@ from jaxrules.data import frames, headers
 from jaxrules.data.frames import Names
 from jaxrules.rules.column import reads_outputs
 
-_WIDE = 16  # Up to this many columns, a table may well have been typed row by row.
+_NARROW = 7  # Up to this many columns, a table of fewer rows may well have been typed in.
+_GLANCE = 16  # So many rows clear most columns of suspicion.
 _IDENTIFIER = re.compile(
     r"(|unnamed: \d+|level_\d+|index|idx|id|.*[_ .]id|row|rowid|\.\.\.1)", re.I
 )
@@ -22,27 +23,26 @@ def check_orientation(name: str, data: Any, rows: int | None, rules: int | None)
     """Refuses a table whose first axis may be the rules', unless a known size rules that out."""
     if isinstance(data, list | tuple) and data:
         first = data[0]
-        is_nested = isinstance(first, list | tuple)
+        is_nested, is_series = isinstance(first, list | tuple), hasattr(first, "to_frame")
         if not (is_nested or np.ndim(first)):
             return
         height, width = len(data), len(first)
-        if is_nested and width <= _WIDE:
-            return
         is_settled = height != width and (height == rows or width == rules)
-        if hasattr(first, "to_frame") or not (is_settled or (is_nested and width < height)):
-            kind = "lists" if is_nested else "series" if hasattr(first, "to_frame") else "arrays"
+        if is_series or not (is_settled or (is_nested and width <= max(height, _NARROW))):
+            kind = "lists" if is_nested else "series" if is_series else "arrays"
             raise ValueError(
                 f"{name} is a list of {kind}, {height} of length {width}, which could be rows or "
                 f"rules. If each is a rule, pass a mapping from the rules' names, or "
                 f"np.stack({name}, 1); if each is an example, np.stack({name})."
             )
-    elif rows is None and rules is None and hasattr(data, "iloc") and data.ndim == 2:
-        height, width = data.shape
-        has_names = height and all(isinstance(key, str) for key in data.index[:_WIDE])
-        if has_names and width > max(height, _WIDE) and data.columns.dtype.kind in "iuM":
+    elif rows is None and rules is None and hasattr(data, "loc") and np.ndim(data) == 2:
+        frame = data if frames.is_frame(data) else data.to_pandas()  # An xarray.
+        height, width = frame.shape
+        has_names = height and all(isinstance(key, str) for key in frame.index[:_GLANCE])
+        if has_names and width > max(height, _NARROW) and frame.columns.dtype.kind in "iuM":
             raise ValueError(
                 f"{name} has {height} named rows and {width} numbered columns, so its rows could "
-                f"be the rules. If they are, pass {name}.T; if not, {name}.reset_index(drop=True)."
+                f"be the rules. If they are, pass {name}.T; if not, {name}.to_numpy()."
             )
 
 
@@ -52,7 +52,7 @@ def find_identifier(table: np.ndarray, names: Names | None) -> int | None:
     def is_whole(values: np.ndarray) -> np.ndarray:
         return ((values == np.floor(values)) & (values >= 0) & (values < 2.0**63)).all(0)
 
-    whole = [i for i in np.flatnonzero(is_whole(table[:_WIDE])) if is_whole(table[:, i])]
+    whole = [i for i in np.flatnonzero(is_whole(table[:_GLANCE])) if is_whole(table[:, i])]
     for i in whole:
         column, name = table[:, i], "a rule" if names is None else str(names[i]).strip()
         counts_up = len(column) > 3 and (np.diff(column) == 1).all()
@@ -65,9 +65,14 @@ def find_identifier(table: np.ndarray, names: Names | None) -> int | None:
     return None
 
 
-def check_not_identifiers(name: str, table: np.ndarray, names: Names) -> None:
+def check_not_identifiers(name: str, table: np.ndarray, names: Names | None) -> None:
     """Refuses a column such as "Unnamed: 0", which would take all the weight."""
-    if (i := find_identifier(table, names)) is not None:
+    if names is None:
+        # An array is taken at its word, unless its first column counts the rows.
+        begins_so = table[:4, 0].tolist() in ([0, 1, 2, 3], [1, 2, 3, 4])
+        if begins_so and (np.diff(table[:, 0]) == 1).all() and (table != table.round()).any():
+            raise ValueError(f"Column 0 of {name} holds row numbers. Pass {name}[:, 1:].")
+    elif (i := find_identifier(table, names)) is not None:
         raise ValueError(
             f"Column {names[i]!r} of {name} holds whole numbers, like row numbers or identifiers. "
             "Drop it, or make it the index. If it is a rule, pass an array and names=."
@@ -90,15 +95,31 @@ def check_pointwise(name: str, densities: Any, logs: np.ndarray) -> None:
         )
 
 
-def check_not_one_model(name: str, table: np.ndarray, names: Names, classes: np.ndarray) -> None:
-    """Refuses one model's table of class probabilities, whose columns would pass for rules."""
-    sums_to_one = (
-        len(classes) > 1 and np.abs(table.sum(1) - 1).max(initial=0) <= checks.MOST_ROUNDING
+def check_not_classes(name: str, table: np.ndarray, names: Names, classes: np.ndarray) -> None:
+    """Refuses an (m, s) table whose columns would pass for rules, but are named for classes."""
+    if len(classes) < 2:
+        return
+    mentioned = headers.mentions(names, classes)
+    is_complete = headers.find_columns(names, classes) is not None or (
+        set(mentioned) == set(range(len(classes))) and len(names) > len(classes)
     )
-    if sums_to_one and headers.find_columns(names, classes) is not None:
+    errors = table.sum(1) * len(classes) / len(names) - 1 if is_complete else np.inf
+    if np.abs(errors).max(initial=0) <= checks.MOST_ROUNDING:
         raise ValueError(
-            f"The columns of {name}, {reprlib.repr(list(names))}, are the classes, so it is one "
-            "model's probabilities. Pass a mapping from each model's name to its table."
+            f"The columns of {name}, {reprlib.repr(list(names))}, are the classes, so they are not "
+            "rules but one model's probabilities, or several's. Pass a mapping from each model's "
+            "name to its table."
+        )
+    if (
+        None not in mentioned
+        and 0 in mentioned
+        and isinstance(classes[0], str)
+        and len(classes) == 2
+    ):
+        raise ValueError(
+            f"A two-dimensional {name} holds the probability of classes[1], {classes.item(1)!r}, "
+            f"but {names[mentioned.index(0)]!r} is named for the other class. Pass that of "
+            "classes[1], or a mapping from each model's name to its whole table."
         )
 
 

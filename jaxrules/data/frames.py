@@ -42,7 +42,7 @@ def read(name: str, table: Any) -> Frame:
         require_aligned(**{name: table})
         columns = {key: table[key] for key in keys}
     else:
-        array = _as_array(table)
+        array = _from_rows(table)
         if array.ndim != 2:
             got = f"shape {array.shape}" if array.ndim else type(table).__name__
             raise ValueError(
@@ -70,12 +70,20 @@ def values(column: Any) -> np.ndarray:
         return np.fromiter(column, object, len(column))
     if np.ma.is_masked(column):
         return np.where(column.mask, np.array(None), column.data)
-    if getattr(getattr(column, "dtype", None), "kind", None) != "M":
-        return np.asarray(column.to_numpy() if hasattr(column, "iloc") else column)
-    if isinstance(column.dtype, np.dtype):
-        return np.asarray(column, "datetime64[us]")
-    # A time zone or an Arrow type would make it objects.
-    return column.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
+    if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
+        column = nw.from_native(column, series_only=True).to_arrow()
+    if is_arrow(column) and hasattr(column.type, "index_type"):
+        column = column.cast(column.type.value_type)  # Or a null would become some category.
+    if getattr(getattr(column, "dtype", None), "kind", None) == "M":
+        return np.asarray(column, "datetime64[us]")  # A time zone would make it objects.
+    return np.asarray(column.to_numpy() if hasattr(column, "iloc") else column)
+
+
+def as_array(data: Any) -> np.ndarray:
+    """A whole frame, column or list as an array."""
+    if not is_arrow(data):
+        return np.asarray(data)
+    return np.stack(list(map(values, data.columns)), 1) if is_frame(data) else values(data)
 
 
 def is_categorical(column: Any) -> bool:
@@ -126,7 +134,7 @@ def is_arrow(data: object) -> bool:
     return type(data).__module__.startswith("pyarrow")
 
 
-def _as_array(table: Any) -> np.ndarray:
+def _from_rows(table: Any) -> np.ndarray:
     # Left to itself, NumPy would turn a row such as [1.5, "a"] into strings.
     array = np.array(table, object) if isinstance(table, list | tuple) else np.asanyarray(table)
     return np.asarray(array) if isinstance(array, np.matrix) else array

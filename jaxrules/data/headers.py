@@ -33,13 +33,13 @@ def find_columns(header: Names, classes: np.ndarray) -> list[int] | None:
         for read, wanted in [*meanings, (truth, list(classes))]:
             if order := _positions(list(map(read, stems)), wanted):
                 return order
-    return _positions(_mentions(header, classes), range(len(classes)))
+    return _positions(mentions(header, classes), range(len(classes)))
 
 
 def check_positional(name: str, header: Names, classes: np.ndarray, earlier: Names) -> None:
     """Columns that do not name the classes follow their order, unless anything says otherwise."""
-    mentions = () if _is_automatic(header) or _is_numbering(header) else _mentions(header, classes)
-    if any(mention not in (None, i) for i, mention in enumerate(mentions)):
+    found = () if _is_automatic(header) or _is_numbering(header) else mentions(header, classes)
+    if any(mention not in (None, i) for i, mention in enumerate(found)):
         raise mismatch(name, header, classes)
     if header != earlier:
         raise ValueError(
@@ -103,7 +103,7 @@ def _common_length(texts: list[str]) -> int:
     return len(list(itertools.takewhile(lambda letters: len(set(letters)) == 1, places)))
 
 
-def _mentions(header: Names, classes: np.ndarray) -> list[int | None]:
+def mentions(header: Names, classes: np.ndarray) -> list[int | None]:
     """For each column, the class whose words occur in its name: the longest, if that settles it."""
     texts, phrases = (
         [f" {' '.join(_words(_spelling(k)))} " for k in ks] for ks in (header, classes)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxrules import checks
+from jaxrules.data import frames
 
 
 def read_classes(classes: Any) -> np.ndarray:
@@ -109,7 +110,7 @@ def vector(name: str, values: Any) -> np.ndarray:
             return np.fromiter(values, object, len(values))
     if np.ma.is_masked(values):
         values = values.astype(object).filled(np.nan)
-    array = np.asarray(values)
+    array = frames.as_array(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:

@@ -102,7 +102,10 @@ def read_examples(probs: Any, observed: ArrayLike, classes: ArrayLike | None) ->
         num_labels, hint = 2, " (a two-dimensional probs holds each rule's P(label 1))"
         if form.names is not None:
             seen = labels.distinct("labels", observed) if known is None else known
-            ambiguity.check_not_one_model("probs", values, form.names, seen)
+            ambiguity.check_not_classes("probs", values, form.names, seen)
+            if known is not None and isinstance(probs, Mapping):
+                own = tuple(getattr(part, "name", None) or "" for part in probs.values())
+                ambiguity.check_not_classes("probs", values, own, known)
     index, known = labels.encode(observed, form.classes, len(values), num_labels, hint)
     values = check_probs("probs", values, form.names)
     if values.ndim == 2 and classes is not None:
@@ -123,8 +126,7 @@ def read_likelihoods(name: str, table: Any, log: bool) -> Outputs:
         )
         raise ValueError(f"{name} must have shape (examples, rules); got {values.shape}. {advice}")
     require_rows(name, values)
-    if form.names is not None:
-        ambiguity.check_not_identifiers(name, values, form.names)
+    ambiguity.check_not_identifiers(name, values, form.names)
     return Outputs(values, form)
 
 
@@ -134,6 +136,7 @@ def read_rules(name: str, data: Any, form: Form, size: int, used: np.ndarray) ->
     Named rules are matched by name, and the others are not read. The result's `names` are for
     error messages.
     """
+    require_aligned(**{name: data})
     present = rule_names(name, data)
     known = [keys for keys in (form.names, form.aliases) if keys is not None]
     if present and (known := [keys for keys in known if frames.match_by_name(present, keys)]):
@@ -149,6 +152,8 @@ def read_rules(name: str, data: Any, form: Form, size: int, used: np.ndarray) ->
     values, found = read(name, data, form, rules=size)
     if values.shape[1] != size:
         raise ValueError(f"{name} has {values.shape[1]} rules, but the fit has {size}.")
+    if present and values.ndim == 2 and form.classes is not None:
+        ambiguity.check_not_classes(name, values, present, form.classes)
     values = values if len(used) == size else values[:, used]
     return Outputs(values, found._replace(names=tuple(used.tolist())))
 

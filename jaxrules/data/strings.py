@@ -21,7 +21,7 @@ def read(name: str, strings: Any) -> list[Sequence[Hashable]]:
     if not (is_table or is_list):
         raise ValueError(f"{name} must be a list of strings; got {reprlib.repr(strings)}.")
     if is_table:
-        table = np.asarray(strings)
+        table = frames.as_array(strings)
         is_column = table.ndim == 2 and table.shape[1] == 1 and table.dtype.kind in "OSUT"
         if frames.is_frame(strings) and not is_column and _holds_text(table):
             raise ValueError(

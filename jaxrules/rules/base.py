@@ -13,6 +13,7 @@ from jaxrules.pytree import Pytree
 from jaxrules.schema import stored
 
 MOST_LEVELS = 100  # Deeper rules would exhaust Python's stack.
+MOST_TRACED_LEVELS = 12  # Under a transform, each level of mixtures doubles the work.
 
 
 class Rule(Pytree, abc.ABC):

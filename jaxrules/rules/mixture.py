@@ -12,10 +12,8 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays, simplex
 from jaxrules.rules import underflow
-from jaxrules.rules.base import Rule, require_shallow
+from jaxrules.rules.base import MOST_TRACED_LEVELS, Rule, require_shallow
 from jaxrules.schema import stored
-
-_MOST_TRACED_LEVELS = 12  # Under a transform, `_insulate` doubles the work at each level.
 
 
 def stack_probs(rules: Sequence[Rule], x: Any) -> Array:
@@ -71,7 +69,7 @@ class Mixture(Rule):
     def _insulated(self, x: Any) -> list[Rule]:
         require_shallow(self)
         if _may_vary(self.weights):
-            require_shallow(self, _MOST_TRACED_LEVELS)
+            require_shallow(self, MOST_TRACED_LEVELS)
         weights = jnp.asarray(self.weights)
         chex.assert_shape(weights, (len(self.rules),))
         return [_insulate(rule, weights[i] == 0, x) for i, rule in enumerate(self.rules)]

@@ -17,6 +17,7 @@ from jaxrules.data.alignment import require_aligned
 from jaxrules.data.digest import Digest
 from jaxrules.fit import ConvergenceWarning, Fit
 from jaxrules.rules import Rule
+from jaxrules.rules.base import MOST_TRACED_LEVELS, require_shallow
 from jaxrules.rules.column import reads_outputs
 from jaxrules.schema import stored
 from jaxrules.solvers import Status
@@ -149,6 +150,7 @@ def fit_rule(
     checks.untraced((rule, x, y, sample_weight, counts, tol), "fit_rule", "train")
     require_aligned(x=x, y=y, sample_weight=sample_weight, counts=counts)
     loop.require_rule(rule)
+    require_shallow(rule, MOST_TRACED_LEVELS)
     goal = loop.DEFAULT_TOL if tol is None else checks.number("tol", tol)
     checks.non_negative("tol", np.array(goal))
     seed = checks.count("seed", seed, least=0, most=np.iinfo(np.int64).max)

@@ -74,3 +74,16 @@ def test_it_selects_among_fits_and_rules_in_the_users_labels():
 def test_bad_rules_are_named(rules, message):
     with pytest.raises(ValueError, match=message):
         jaxrules.fit_finite_class(rules, [0], [0])
+
+
+def test_the_fit_owns_its_rule():
+    table = np.array([[0.9, 0.1]])
+    fit = jaxrules.fit_finite_class([Table(table)], [0, 0], [0, 1])
+    table[:] = [0.1, 0.9]
+    assert fit.predict_proba([0]).tolist() == [[0.9, 0.1]]
+
+
+def test_a_fit_is_not_judged_on_its_own_training_rows():
+    table, y = {"age": range(100)}, np.arange(100) > 17
+    with pytest.raises(ValueError, match=r"rules\[0\] was trained on"):
+        jaxrules.fit_finite_class([jaxrules.fit_decision_list(table, y)], table, y)

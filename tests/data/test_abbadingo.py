@@ -20,6 +20,7 @@ def read(tmp_path, content):
         PLAIN.replace("\n", "\r"),
         "\n" + PLAIN.replace("\n", " \n \n").replace(" ", "\t "),
         PLAIN.replace("-1", "?"),
+        PLAIN.replace("4 2", "4 2:0"),
     ],
 )
 def test_ordinary_spellings_read_alike(tmp_path, content):

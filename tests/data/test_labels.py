@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from jaxrules.data import labels
@@ -22,7 +23,13 @@ def test_inferred_classes_are_sorted(given, classes):
 
 
 @pytest.mark.parametrize(
-    "given", [["a", None], [1.0, np.nan], pd.Series(["a", pd.NA], dtype="string")]
+    "given",
+    [
+        ["a", None],
+        [1.0, np.nan],
+        pd.Series(["a", pd.NA], dtype="string"),
+        pa.table({"y": pa.array(["a", None]).dictionary_encode()}),
+    ],
 )
 def test_a_missing_label_is_named(given):
     with pytest.raises(ValueError, match=r"must not be missing.*row 1"):

@@ -83,13 +83,37 @@ def test_one_models_frame_is_not_two_rules(header, classes):
         fit_mixture(tables(*header)["good"], WORDS, classes=classes)
 
 
+def test_columns_named_for_the_other_class_are_refused():
+    frames, classes = tables("yes", "no"), ["no", "yes"]
+    flat = pd.concat([table.add_prefix(f"{name}_") for name, table in frames.items()], axis=1)
+    assert fit_mixture(flat.filter(like="yes"), WORDS, classes=classes).weights[0] == 1
+    for probs in flat, flat.filter(like="no"), {name: table.no for name, table in frames.items()}:
+        with pytest.raises(ValueError, match="each model's name"):
+            fit_mixture(probs, WORDS, classes=classes)
+    with pytest.raises(ValueError, match="one model's"):
+        fit_mixture(flat.to_numpy()[:, ::2], WORDS, classes=classes).predict(frames["good"])
+
+
+def test_indexes_must_agree_at_prediction():
+    with pytest.raises(ValueError, match="another order"):
+        fit_mixture(G, Y).predict(
+            {"good": pd.Series(G["good"])[::-1], "coin": pd.Series(G["coin"])}
+        )
+
+
 def test_rules_may_be_numbered_like_the_classes():
     assert fit_mixture({"model_0": G["good"], "model_1": G["coin"]}, Y).weights[0] == 1
 
 
 @pytest.mark.parametrize(
     "table",
-    [list(LOGS.T), tuple(jnp.asarray(LOGS.T)), LOGS.T.tolist(), pd.DataFrame(LOGS.T, list("abc"))],
+    [
+        list(LOGS.T),
+        tuple(jnp.asarray(LOGS.T)),
+        LOGS.T.tolist(),
+        pd.DataFrame(LOGS.T, list("abc")),
+        xr.DataArray(LOGS.T, {"model": list("abc")}, ["model", "row"]),
+    ],
 )
 def test_a_vector_for_each_rule_is_not_taken_for_rows(table):
     with pytest.raises(ValueError, match="rows"):
@@ -109,6 +133,8 @@ def test_row_numbers_from_a_file_are_no_rule(library):
     text = pd.DataFrame(LOGS, columns=list("abc")).to_csv()
     with pytest.raises(ValueError, match="row numbers or identifiers"):
         fit_mixture(library.read_csv(io.StringIO(text)), log=True)
+    with pytest.raises(ValueError, match="row numbers"):
+        fit_mixture(library.read_csv(io.StringIO(text)).to_numpy(), log=True)
 
 
 def test_identifiers_are_no_rule_but_a_rule_that_is_certain_is_one():

@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,6 +7,7 @@ import optax
 import pytest
 from numpy.testing import assert_allclose
 
+import jaxrules
 from jaxrules import Column, FunctionRule, Mixture, Rule, Table, log_loss
 
 P = np.array([[0.7, 0.3, 0.0], [0.1, 0.1, 0.8]])
@@ -117,3 +120,25 @@ def test_a_users_rule_needs_only_probs():
 
     gradient = jax.grad(log_loss)(Coin(0.25), X, np.ones(3, int))
     assert gradient.bias == pytest.approx(-4)
+
+
+def test_rounding_never_carries_a_mixture_past_one():
+    rules, x = [Column(i) for i in range(50)], np.ones((1, 50), np.float32)
+    for weights in np.random.default_rng(0).dirichlet(np.ones(50), 10):
+        assert 1 - 1e-6 < Mixture(rules, weights).probs(x)[0, 1] <= 1
+
+
+def test_absurd_nesting_is_refused_before_it_hangs(tmp_path):
+    coin = Table([[0.5, 0.5]])
+    nested = list(itertools.accumulate([coin] * 191, lambda a, b: Mixture([a, b], [0.5, 0.5])))
+    assert nested[40].probs([0]).tolist() == [[0.5, 0.5]]
+    for attempt in (
+        lambda: nested[190].probs([0]),
+        lambda: jaxrules.save(nested[190], tmp_path / "rule"),
+        lambda: jaxrules.fit_rule(nested[190], [0], [0]),
+        lambda: jaxrules.log_loss(nested[40], [0], [0]),
+    ):
+        with pytest.raises(ValueError, match="nested"):
+            attempt()
+    jaxrules.save(nested[100], tmp_path / "rule")
+    assert jaxrules.load(tmp_path / "rule").probs([0]).tolist() == [[0.5, 0.5]]

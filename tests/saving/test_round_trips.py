@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import jaxrules
-from jaxrules import FunctionRule, Mixture
+from jaxrules import FunctionRule, Mixture, archive
+from jaxrules.saving import files
 from tests.saving import examples
 from tests.saving.examples import COIN, describe, linear, predict
 
@@ -149,3 +150,43 @@ def test_only_finished_models_are_saved(tmp_path):
         jaxrules.save("swapped.npz", COIN)
     with pytest.raises(ValueError, match=r"model\.table is being traced"):
         jax.jit(lambda rule: jaxrules.save(rule, tmp_path / "model"))(COIN)
+
+
+@pytest.mark.parametrize(
+    "column", [pd.cut(np.arange(60), 3), pd.period_range("2020", periods=3, freq="M").repeat(20)]
+)
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_list_on_intervals_or_periods(column, declared, again):
+    table = pd.DataFrame({"f": column}).astype("category" if declared else column.dtype)
+    labels = np.arange(60) // 20 == 1
+    assert (again(jaxrules.fit_decision_list(table, labels)).predict(table) == labels).all()
+
+
+@pytest.mark.parametrize(
+    "name", ["AcceptorFit", "DecisionListFit", "FiniteFit", "MixtureFit", "PacFit", "RuleFit"]
+)
+@pytest.mark.parametrize(
+    "damage", [lambda probs: probs[..., :1], lambda probs: probs[None], lambda probs: 7 * probs]
+)
+def test_a_sound_archive_of_an_unsound_fit_is_damaged(name, damage, models, tmp_path):
+    jaxrules.save(models[name], path := tmp_path / "model")
+    header, arrays = archive.read(path, files.KIND, files.VERSION)
+    key = next(
+        key for key, a in arrays.items() if a.dtype.kind == "f" and np.allclose(a.sum(-1), 1)
+    )
+    archive.write(path, files.KIND, files.VERSION, header, arrays | {key: damage(arrays[key])})
+    with pytest.raises(jaxrules.DamagedFileError, match=r"model\.\w+"):
+        jaxrules.load(path)
+
+
+def test_a_rule_may_be_a_batch_or_a_gradient_but_its_shapes_must_agree(again, tmp_path):
+    rule = jaxrules.DecisionList([(0, True)], [[0.1, 0.9], [0.6, 0.4]])
+    again(jax.tree.map(lambda leaf: np.stack([leaf, -leaf]), rule))
+    with pytest.raises(ValueError, match=r"model\.leaves has shape \(1, 2\)"):
+        jaxrules.save(rule.replace(leaves=np.full((1, 2), 0.5)), tmp_path / "model")
+
+
+def test_a_model_goes_to_bytes_unless_it_needs_code():
+    assert describe(files.loads(files.dumps(COIN))) == describe(COIN)
+    with pytest.raises(ValueError, match="needs your own code"):
+        files.dumps(FunctionRule(linear))

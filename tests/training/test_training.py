@@ -224,3 +224,17 @@ def test_bad_input_is_named(changes, message):
 def test_tracers_are_pointed_to_the_core():
     with pytest.raises(ValueError, match=r"jaxrules\.train"):
         jax.jit(lambda rule: fit_rule(rule, [0], [0]))(COIN)
+
+
+def test_frames_inside_a_tree_are_matched_by_name_and_the_fit_owns_its_rule():
+    def apply(params, x):
+        return jax.nn.softmax(x["numbers"] @ params["slopes"] + params["offset"][None])
+
+    numbers = pd.DataFrame({"u": [1.0, 1, 1, 0, 0, 0], "v": [0.0, 0, 0, 1, 1, 1]})
+    params, offset = {"slopes": np.zeros((2, 2))}, np.zeros(2)
+    rule = FunctionRule(apply, params | {"offset": offset})
+    mask = rule.replace(params={"slopes": True, "offset": False})
+    fit = fit_rule(rule, {"numbers": numbers}, [0, 0, 1, 1, 1, 0], trainable=mask, tol=1e-3)
+    offset[0] = 9
+    swapped = {"numbers": numbers[["v", "u"]]}
+    assert_allclose(fit.predict_proba(swapped)[::3, 1], [1 / 3, 2 / 3], atol=0.01)
