@@ -10,13 +10,24 @@ UNLABELLED = ("-1", "?")
 def read_abbadingo(
     path: str | os.PathLike[str],
 ) -> tuple[list[tuple[str, ...]], list[int | None]]:
-    """Reads the strings and labels of a UTF-8 file, ready for `fit_acceptor`.
+    r"""Reads the strings and labels of a UTF-8 file, ready for `fit_acceptor`.
 
-    The first line is `strings alphabet_size`, and each other is `label length symbol ...`. Blank
-    lines are skipped. Symbols are kept as text. The label -1 or ?, of a test string, becomes None.
+    Args:
+      path: the file. Its first line is `strings alphabet_size`, and each other is
+        `label length symbol ...`. Blank lines are skipped.
+
+    Returns:
+      The strings, as tuples of symbols in text, and their labels. The label -1 or ?, of a test
+      string, becomes None.
 
     Raises:
       ValueError: naming the first line that is malformed or at odds with the first.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as directory:
+    ...     _ = (path := pathlib.Path(directory, "train.dat")).write_text("2 2\n1 2 a b\n0 0")
+    ...     read_abbadingo(path)
+    ([('a', 'b'), ()], [1, 0])
     """
     try:
         content = pathlib.Path(path).read_text(encoding="utf-8-sig")

@@ -30,8 +30,12 @@ def save(model: Any, path: str | os.PathLike) -> None:
       model: a rule, a fit or another result, or a list, tuple or dict of those.
       path: the file's name, to which nothing is added.
 
+    Returns:
+      Nothing.
+
     Raises:
-      ValueError: if `model` holds a value that would not come back exactly, naming the place.
+      ValueError: if `model` holds a value that would not come back exactly, or fields that do
+        not suit one another. It names the place.
 
     >>> import pathlib, tempfile, jaxrules
     >>> with tempfile.TemporaryDirectory() as directory:
@@ -57,6 +61,14 @@ def load(path: str | os.PathLike, code: Code | Iterable[Code] | Mapping[str, Cod
       DamagedFileError: if the file is cut short, corrupted or of another format, or if the shapes
         or probabilities in it make no model.
       ValueError: if a newer jaxrules wrote it, or `code` lacks something that it needs.
+
+    >>> import pathlib, tempfile, jax, jaxrules, numpy as np
+    >>> def softmax(logits, x):
+    ...     return jax.nn.softmax(logits[np.asarray(x)])
+    >>> with tempfile.TemporaryDirectory() as directory:
+    ...     save(jaxrules.FunctionRule(softmax, np.zeros((1, 2))), pathlib.Path(directory, "rule"))
+    ...     load(pathlib.Path(directory, "rule"), code=softmax).probs([0]).tolist()
+    [[0.5, 0.5]]
     """
     return _decode(pathlib.Path(path).read_bytes(), _by_name(code), path)
 

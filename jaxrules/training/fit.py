@@ -122,12 +122,13 @@ def fit_rule(
 ) -> RuleFit:
     """Trains any rule with any optax optimizer, in float64 whatever JAX's setting.
 
-    The arguments are those of `train`, and:
-
     Args:
+      rule: where to start.
       x: m inputs, as an array, a list, a data frame or a tree of these.
       y: (m,), the observed labels.
+      optimizer, loss, constraint, trainable, max_steps, batch_size: as in `train`.
       classes: the labels in column order. Needed unless they are Booleans or the integers 0..K-1.
+      sample_weight: (m,), relative weights, not negative. Their scale does not matter.
       counts: (m,), how many examples each row stands for.
       tol: the residual at which to stop; by default 1e-5.
       seed: the source of the mini batches.

@@ -89,6 +89,12 @@ ENTRIES = {
     ),
     "fit_decision_list": Entry(jaxrules.fit_decision_list, reads="columns"),
     "certify": Entry(partial(jaxrules.certify, FIT, shift=0.1), lambda c: c.mean, "columns"),
+    "certify_excess": Entry(
+        partial(jaxrules.certify_excess, jaxrules.fit_mixture(*draw(9)[:2], loss="quadratic")),
+        lambda certificate: certificate.upper,
+        "columns",
+        follows_rows=True,
+    ),
     "certify_difference": Entry(
         partial(jaxrules.certify_difference, *RULES[:2], shift=0.1), lambda c: c.mean, "positions"
     ),
@@ -267,7 +273,7 @@ def test_half_precision_is_accepted_and_normalised(entry):
 
 
 @each(lambda entry: entry.numbers is None)
-def test_every_fit_has_the_same_parts_and_refuses_to_certify_its_own_rows(entry):
+def test_every_fit_has_the_same_parts(entry):
     fit = entry.call(X, Y)
     assert isinstance(fit.rule, jaxrules.Rule)
     assert (fit.classes.tolist(), fit.loss >= 0, bool(fit.summary())) == ([0, 1], True, True)
@@ -275,9 +281,13 @@ def test_every_fit_has_the_same_parts_and_refuses_to_certify_its_own_rows(entry)
     assert fit.converged in (None, True)
     assert_array_equal(fit.predict(X), fit.predict_proba(X).argmax(1))
     assert (fit.predict(X) == Y).mean() > 0.7
-    if not entry.follows_rows:
-        with pytest.raises(ValueError, match="trained on"):
-            jaxrules.certify(fit, shuffled(X), shuffled(Y), loss="zero-one")
+
+
+@each(lambda entry: entry.numbers is None and not entry.follows_rows)
+def test_no_fit_is_certified_on_its_own_rows(entry):
+    x = X.assign(c=X.a)  # Two values could recur in a fresh sample.
+    with pytest.raises(ValueError, match="trained on"):
+        jaxrules.certify(entry.call(x, Y), shuffled(x), shuffled(Y), loss="zero-one")
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda model: type(model).__name__)
