@@ -77,9 +77,7 @@ def chernoff_upper(mean: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
     It is never above `hoeffding_upper`, and far below it for a mean near 0.
 
     Args:
-      mean: the observed average, in [0, 1].
-      m: the number of values.
-      delta: the chance that the bound may be wrong, in (0, 1).
+      mean, m, delta: as in `hoeffding_upper`.
 
     Returns:
       The upper bound: a float, or an array if an argument is one.
@@ -98,7 +96,7 @@ def chernoff_lower(mean: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
     """The least p with RE(mean || p) <= ln(1/delta) / m: `chernoff_upper` for the other one tail.
 
     Args:
-      mean, m, delta: as in `chernoff_upper`.
+      mean, m, delta: as in `hoeffding_upper`.
 
     Returns:
       The lower bound: a float, or an array if an argument is one.

@@ -77,9 +77,7 @@ def chernoff_lower_tail(mean: ArrayLike, threshold: ArrayLike, m: ArrayLike) -> 
     threshold of at least `mean`, and 0 for one below 0.
 
     Args:
-      mean: the true mean, in [0, 1].
-      threshold: any number.
-      m: the number of values.
+      mean, threshold, m: as in `chernoff_upper_tail`.
 
     Returns:
       The bound on the chance: a float, or an array if an argument is one.

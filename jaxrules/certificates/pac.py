@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from jaxrules import bounds
 from jaxrules.bounds.covers import default_shift
+from jaxrules.losses import read_loss
 from jaxrules.solvers import Solver
 from jaxrules.solvers.adapters import is_optimizer
 from jaxrules.solvers.names import SolverLike, untuned
@@ -35,7 +36,7 @@ def plan(
 ) -> Recipe:
     """Chooses the solver's accuracy, the shift and the sample size."""
     method = _build(solver, epsilon, num_labels)
-    own_shift = float(method.shift) if loss == "log" else 0.0  # type: ignore[arg-type]
+    own_shift = 0.0 if read_loss(loss).bounded else float(method.shift)  # type: ignore[arg-type]
     shift = own_shift or default_shift(epsilon, loss)
     allowed_gap = float(bounds.mixture_allowed_gap(epsilon, loss, shift=shift))
     sample_size = bounds.mixture_sample_size(

@@ -98,9 +98,8 @@ class StoppingRule(Pytree):
         size, losses = progress.size + added, progress.losses + losses
         fit = solve(sample, self.recipe.solver, init=tested)
         loss_range = jnp.minimum(self.loss_range, -jnp.log(tested.min()))
-        credit = (
-            progress.credit + added * excess.gain(self.loss, self.rate, loss_range, jnp) * tested
-        )
+        gain = excess.gain(self.loss, self.rate, loss_range, jnp)
+        credit = progress.credit + added * gain * tested
         regret, uniforms_regret = jnp.maximum(losses - size * (fit.loss - fit.gap), 0)
         bound = (self.rate * regret + self.level) / credit.sum() + self.shift_cost
         by_theorem = (size >= self.recipe.sample_size) & (fit.gap <= self.recipe.allowed_gap)

@@ -21,6 +21,7 @@ def narrowed(values, upper):
     return values.mean() + (upper - values.mean()) / 3
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # SLSQP, in SciPy 1.15.
 def test_it_is_the_largest_mean_within_the_relative_entropy_budget():
     points, counts = np.array([0.1, 0.2, 0.5, 1.0]), np.array([20, 15, 5, 0])
     for times in 1, 30:  # The worst case puts mass on the unseen 1 only in the small sample.

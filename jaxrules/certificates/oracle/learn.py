@@ -95,15 +95,11 @@ def learn_mixture(
     _check_solver(recipe, source.first, loss)
 
     with contextlib.closing(streaming.STREAMS[loss](recipe, *sizes)) as stream:
+        size, excess_bound = min(recipe.sample_size, max_examples), None
         if rule is None:
-            weights, size, excess_bound = _draw_all(source, stream), recipe.sample_size, None
+            weights = _draw_all(source, stream, size)
         else:
-            end = _draw_rounds(source, stream, rule, min(recipe.sample_size, max_examples))
-            weights, size, excess_bound = (
-                np.array(end.weights),
-                int(end.size),
-                float(end.excess_bound),
-            )
+            weights, size, excess_bound = _draw_rounds(source, stream, rule, size)
         with jax.enable_x64(True):
             mean_loss, gap = map(float, streaming.certify(stream.problem(), weights))
 
@@ -135,8 +131,7 @@ def learn_mixture(
     return fit
 
 
-def _draw_all(source: Source, stream: streaming.Stream) -> np.ndarray:
-    size = stream.recipe.sample_size
+def _draw_all(source: Source, stream: streaming.Stream, size: int) -> np.ndarray:
     with text.progress(size, "example") as bar:
         for batch in source.batches(size):
             stream.add(batch)
@@ -147,8 +142,8 @@ def _draw_all(source: Source, stream: streaming.Stream) -> np.ndarray:
 
 def _draw_rounds(
     source: Source, stream: streaming.Stream, rule: StoppingRule, limit: int
-) -> Progress:
-    """The oracle runs with the caller's own JAX settings, and all else in float64."""
+) -> tuple[np.ndarray, int, float]:
+    """The weights, the examples drawn and the excess proved. The oracle keeps its own precision."""
     with jax.enable_x64(True):
         progress = rule.start(stream.num_rules)
         added = int(rule.round_size(progress, limit))
@@ -163,7 +158,8 @@ def _draw_rounds(
             with jax.enable_x64(True):
                 progress, following = _end_round(rule, progress, losses, stream.problem(), limit)
                 added = int(following)
-    return jax.device_get(progress)
+    end = jax.device_get(progress)
+    return np.array(end.weights), int(end.size), float(end.excess_bound)
 
 
 @jax.jit
