@@ -74,7 +74,10 @@ from jaxrules.learners.decision_list.fit import fit_decision_list as fit_decisio
 from jaxrules.learners.decision_list.result import DecisionListFit as DecisionListFit
 from jaxrules.learners.mixture.fit import fit_mixture as fit_mixture
 from jaxrules.learners.mixture.online import OnlineFit as OnlineFit, fit_online as fit_online
-from jaxrules.learners.mixture.result import MixtureFit as MixtureFit
+from jaxrules.learners.mixture.result import (
+    MixtureFit as MixtureFit,
+    RegressionFit as RegressionFit,
+)
 from jaxrules.losses import (
     log_loss as log_loss,
     quadratic_loss as quadratic_loss,
@@ -111,7 +114,9 @@ from jaxrules.solvers.problems import (
     Problem as Problem,
     QuadraticProblem as QuadraticProblem,
 )
+from jaxrules.solvers.regression import SquaredProblem as SquaredProblem
 from jaxrules.solvers.solution import Solution as Solution, Status as Status
+from jaxrules.solvers.tracking import OnlineTracking as OnlineTracking
 from jaxrules.solvers.transformations import (
     descent_update as descent_update,
     exponentiated_gradient_update as exponentiated_gradient_update,

@@ -39,7 +39,10 @@ class Fit(text.Summarised):
 
     def predict(self, x: Any) -> np.ndarray:
         """The most probable label for each input; the first of them in a tie."""
-        index = self.predict_proba(x).argmax(1)
+        return self._labels(self.predict_proba(x))
+
+    def _labels(self, probs: np.ndarray) -> np.ndarray:
+        index = probs.argmax(1)
         return index if self.classes is None else self.classes[index]
 
     def _digested(self, x: Any) -> Any:

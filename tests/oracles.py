@@ -8,6 +8,8 @@ from scipy.special import softmax
 from scripts import baselines, workloads
 
 A = np.array([[0.8, 0.2]] * 6 + [[0.2, 0.8]] * 4)
+# The strains 00, 01, 10 and 11, in reads that show one site. Only the sites' shares are known.
+STRAINS = np.array([[1.0, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]]) / 2
 A_WEIGHTS = [2 / 3, 1 / 3]
 A_LOSS = 0.6730116670092565
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrules import checks
-from jaxrules.data import ambiguity, frames, headers, labels, weights
+from jaxrules.data import absent, ambiguity, frames, headers, labels, weights
 from jaxrules.data.alignment import require_aligned, require_same_axes
 from jaxrules.data.frames import Names, distinct, match_by_name  # noqa: F401
 from jaxrules.schema import stored
@@ -88,7 +88,9 @@ def read(
     return Outputs(values, Form(names, form.classes, form.headers, values.ndim))
 
 
-def read_examples(probs: Any, observed: ArrayLike, classes: ArrayLike | None) -> Examples:
+def read_examples(
+    probs: Any, observed: ArrayLike, classes: ArrayLike | None, missing: bool = False
+) -> Examples:
     """Reads and checks class probabilities and the labels that were observed."""
     require_aligned(probs=probs, labels=observed)
     observed = labels.vector("labels", observed)
@@ -107,7 +109,7 @@ def read_examples(probs: Any, observed: ArrayLike, classes: ArrayLike | None) ->
                 own = tuple(getattr(part, "name", None) or "" for part in probs.values())
                 ambiguity.check_not_classes("probs", values, own, known)
     index, known = labels.encode(observed, form.classes, len(values), num_labels, hint)
-    values = check_probs("probs", values, form.names)
+    values = check_probs("probs", values, form.names, missing)
     if values.ndim == 2 and classes is not None:
         ambiguity.check_positive_class("probs", values, index, known)
     return Examples(values, index, known, form._replace(classes=known))
@@ -158,13 +160,15 @@ def read_rules(name: str, data: Any, form: Form, size: int, used: np.ndarray) ->
     return Outputs(values, found._replace(names=tuple(used.tolist())))
 
 
-def read_like(name: str, data: Any, form: Form, size: int, used: np.ndarray) -> np.ndarray:
+def read_like(
+    name: str, data: Any, form: Form, size: int, used: np.ndarray, missing: bool = False
+) -> np.ndarray:
     """As `read_rules`, for probabilities: checked, normalised, and held to the fitted `form`."""
     probs, found = read_rules(name, data, form, size, used)
     if probs.ndim == 2 and form.classes is None:
         raise ValueError(
             f"This fit saw no labels, so {name} must have shape (examples, rules, labels). "
-            "The mixture's likelihoods are likelihoods @ fit.weights."
+            "For the mixture's likelihoods, use fit.log_density."
         )
     if probs.ndim == 2 and form.ndim == 3:
         raise ValueError(
@@ -174,7 +178,7 @@ def read_like(name: str, data: Any, form: Form, size: int, used: np.ndarray) -> 
     num_labels = probs.shape[2] if probs.ndim == 3 else 2
     if form.classes is not None and num_labels != len(form.classes):
         raise ValueError(f"{name} is for {num_labels} labels, but the fit has {len(form.classes)}.")
-    return check_probs(name, probs, found.names)
+    return check_probs(name, probs, found.names, missing)
 
 
 def example_shares(sample_weight: Any, rows: int) -> np.ndarray:
@@ -188,8 +192,18 @@ def require_rows(name: str, values: np.ndarray) -> None:
         raise ValueError(f"{name} has no rows.")
 
 
-def check_probs(name: str, probs: np.ndarray, names: checks.Names) -> np.ndarray:
-    """Returns `probs` normalised, if it holds distributions or, in two dimensions, P(label 1)."""
+def check_probs(
+    name: str, probs: np.ndarray, names: checks.Names, missing: bool = False
+) -> np.ndarray:
+    """Returns `probs` normalised, if it holds distributions or, in two dimensions, P(label 1).
+
+    With `missing`, a forecast that is all NaN passes, and stays so.
+    """
+    if missing:
+        patched, mask = absent.patch(name, probs)
+        probs = check_probs(name, patched, names)
+        probs[mask] = np.nan
+        return probs
     if probs.ndim == 3:
         return checks.distributions(name, probs, names)
     checks.non_negative(name, probs, names)

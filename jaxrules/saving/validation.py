@@ -37,12 +37,12 @@ _AXES = {
         "columns": "s",
         "classes": "K",
     },
-    "OnlineFit": {
+    "RegressionFit": {"weights": "s*", "names": "s", "own_losses": "s", "gradient": "s"},
+    "ResumableOnlineFit": {
         "weights": "s*",
-        "best.weights": "s",
+        "names": "s",
         "path": "m s",
         "losses": "m",
-        "regret": "m",
         "bound": "m",
     },
     "RuleFit": {"classes": "K", "losses": "n", "loss_steps": "n"},

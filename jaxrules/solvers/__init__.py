@@ -12,7 +12,9 @@ from jaxrules.solvers.newton import Newton
 from jaxrules.solvers.online import OnlineExponentiatedGradient, OnlineNewton, OnlineRun, run_online
 from jaxrules.solvers.optimizers import Optax
 from jaxrules.solvers.problems import LogProblem, Problem, QuadraticProblem
+from jaxrules.solvers.regression import SquaredProblem
 from jaxrules.solvers.solution import Solution, Status
+from jaxrules.solvers.tracking import OnlineTracking
 from jaxrules.solvers.transformations import descent_update, exponentiated_gradient_update
 
 __all__ = [
@@ -26,11 +28,13 @@ __all__ = [
     "OnlineExponentiatedGradient",
     "OnlineNewton",
     "OnlineRun",
+    "OnlineTracking",
     "Optax",
     "Problem",
     "QuadraticProblem",
     "Solution",
     "Solver",
+    "SquaredProblem",
     "State",
     "Status",
     "descent_update",

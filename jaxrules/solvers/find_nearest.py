@@ -28,7 +28,7 @@ class FindNearest(ExactSolver[FindNearestState]):
     [1.0, 0.0]
     """
 
-    losses = ("quadratic",)
+    losses = ("squared", "quadratic")
     takes_few_steps = True
 
     def init(self, problem: Problem, weights: Array | None) -> FindNearestState:

@@ -7,13 +7,17 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
-from jaxrules.pytree import Pytree, Tabulated
+from jaxrules import checks
+from jaxrules.pytree import Pytree, Tabulated, static
+from jaxrules.schema import stored
 from jaxrules.solvers import active_set, implicit
 from jaxrules.solvers.base import positive, uniform
-from jaxrules.solvers.problems import LogProblem, Problem
+from jaxrules.solvers.problems import Problem
 
 SMOOTHING = 0.01
+MISSING = ("error", "share")
 
 
 class OnlineRun(Tabulated):
@@ -33,7 +37,10 @@ class OnlineRun(Tabulated):
     next_weights: Array
 
 
-class _Belief(NamedTuple):
+@stored("Belief", "weights bound memory")
+class Belief(NamedTuple):
+    """A learner's weights, its regret bound, and whatever else it carries between examples."""
+
     weights: Array
     bound: Array
     memory: Any
@@ -43,16 +50,28 @@ class OnlineLearner(Pytree, abc.ABC):
     """A rule for moving the weights after each example, which also keeps its own regret bound."""
 
     @abc.abstractmethod
-    def init(self, weights: Array) -> _Belief:
+    def init(self, weights: Array) -> Belief:
         """The state before the first example, at equal `weights`."""
 
     @abc.abstractmethod
-    def update(self, belief: _Belief, gradient: Array, curvature: Array) -> _Belief:
-        """The next state. With z = gradient @ (weights - u), no mixture u does better on this
-        example by more than z - curvature z^2 / 2. The gradient is centred on the weights.
+    def update(self, belief: Belief, example: Problem) -> Belief:
+        """The state after `example`, a prepared problem of one row."""
+
+    def switching_bound(self, switches: int, examples: int, rules: int, rate: float) -> float:
+        """Bounds the regret against any sequence of rules with at most so many switches.
+
+        `rate` is the loss's exp-concavity. A learner that does not track promises nothing.
         """
+        return math.inf
 
 
+def loss_and_gradient(example: Problem, weights: Array) -> tuple[Array, Array]:
+    """The loss, and its gradient less the part that is common to all rules."""
+    loss, gradient = jax.value_and_grad(example.loss)(weights)
+    return loss, gradient - weights @ gradient
+
+
+@stored("OnlineExponentiatedGradient", "learning_rate")
 class OnlineExponentiatedGradient(OnlineLearner):
     """Weights in proportion to exp(-rate * summed gradients), at a cost of s for each example.
 
@@ -68,16 +87,18 @@ class OnlineExponentiatedGradient(OnlineLearner):
     def __post_init__(self) -> None:
         self._set(learning_rate=positive("learning_rate", self.learning_rate))
 
-    def init(self, weights: Array) -> _Belief:
+    def init(self, weights: Array) -> Belief:
         zero = jnp.zeros((), weights.dtype)
-        return _Belief(weights, zero, (jnp.zeros_like(weights), zero, zero))
+        return Belief(weights, zero, (jnp.zeros_like(weights), zero, zero))
 
-    def update(self, belief: _Belief, gradient: Array, curvature: Array) -> _Belief:
+    def update(self, belief: Belief, example: Problem) -> Belief:
+        _, gradient = loss_and_gradient(example, belief.weights)
         summed, squares, paid = belief.memory
-        rate, square = self._rate(len(gradient), squares), jnp.ptp(gradient) ** 2
+        rate = self._rate(len(gradient), squares)
+        square = (gradient[gradient.argmax()] - gradient[gradient.argmin()]) ** 2
         summed, squares, paid = summed + gradient, squares + square, paid + rate * square / 8
         weights = jax.nn.softmax(-self._rate(len(gradient), squares) * summed)
-        return _Belief(weights, math.log(len(gradient)) / rate + paid, (summed, squares, paid))
+        return Belief(weights, math.log(len(gradient)) / rate + paid, (summed, squares, paid))
 
     def _rate(self, num_rules: int, squares: Array) -> Array:
         if self.learning_rate is None:
@@ -85,6 +106,7 @@ class OnlineExponentiatedGradient(OnlineLearner):
         return _setting(self.learning_rate, squares)
 
 
+@stored("OnlineNewton", "ridge")
 class OnlineNewton(OnlineLearner):
     """The online Newton step, at a cost of about s^3 for each example.
 
@@ -101,23 +123,84 @@ class OnlineNewton(OnlineLearner):
     def __post_init__(self) -> None:
         self._set(ridge=positive("ridge", self.ridge))
 
-    def init(self, weights: Array) -> _Belief:
+    def init(self, weights: Array) -> Belief:
         ridge = _setting(self.ridge, weights)
         metric = ridge * jnp.eye(len(weights), dtype=weights.dtype)
-        return _Belief(weights, ridge * (1 - 1 / len(weights)) / 2, metric)
+        return Belief(weights, ridge * (1 - 1 / len(weights)) / 2, metric)
 
-    def update(self, belief: _Belief, gradient: Array, curvature: Array) -> _Belief:
+    def update(self, belief: Belief, example: Problem) -> Belief:
+        loss, gradient = loss_and_gradient(example, belief.weights)
+        curvature = example.least_curvature(loss, gradient)
         metric = belief.memory + curvature * jnp.outer(gradient, gradient)
         model = active_set.Model(belief.weights, gradient, metric)
         tol = jnp.finfo(gradient.dtype).eps ** 0.6 * jnp.ptp(gradient)
         weights = implicit.least_point(model, tol)
         value, slope = model.at(weights)
         inexact = weights @ (slope - slope.min())  # The bound pays for what the pivots left.
-        return _Belief(weights, belief.bound - value + inexact, metric)
+        return Belief(weights, belief.bound - value + inexact, metric)
+
+
+@stored("OnlineState", "belief examples smoothing_cost")
+class OnlineState(NamedTuple):
+    """All that a run needs in order to go on."""
+
+    belief: Belief
+    examples: Array
+    smoothing_cost: Array  # The most that smoothing has added to any mixture's summed loss.
+
+
+@stored("OnlineMethod", "learner smoothing missing")
+class OnlineMethod(Pytree):
+    """A learner, with the smoothing and the treatment of absent forecasts of `run_online`."""
+
+    learner: OnlineLearner
+    smoothing: Any
+    missing: str = static()
+
+    def init(self, problem: Problem) -> OnlineState:
+        equal = uniform(problem)
+        return OnlineState(self.learner.init(equal), jnp.zeros((), int), jnp.zeros_like(equal[0]))
+
+    def weights(self, state: OnlineState) -> Array:
+        """The weights for the next example; NaN after a bad one."""
+        weights = _smooth(state.belief.weights, self._share(state))
+        return jnp.where(jnp.isnan(self._bound(state)), jnp.nan, weights)
+
+    @jax.default_matmul_precision("highest")
+    def step(self, state: OnlineState, row: Problem) -> tuple[OnlineState, tuple[Array, ...]]:
+        """The next state, and the row's weights, loss, bound and outputs, with none absent."""
+        example = jax.tree.map(lambda leaf: leaf[None], row.replace(sample_weight=None)).prepare()
+        share = self._share(state)
+        weights = _smooth(state.belief.weights, share)
+        if self.missing == "share":
+            example = example.replace(outputs=fill_absent(example.outputs, weights))
+        loss, of_equal = example.loss(weights), example.loss(uniform(example))
+        cost = example.smoothing_cost(share, of_equal)
+        # Smoothing the weights is the same as smoothing the rules, which the learner then mixes.
+        smoothed = example.replace(outputs=_smooth(example.outputs, share))
+        state = OnlineState(
+            self.learner.update(state.belief, smoothed),
+            state.examples + 1,
+            state.smoothing_cost + jnp.where(jnp.isfinite(loss + of_equal), cost, jnp.nan),
+        )
+        return state, (weights, loss, self._bound(state), example.outputs[0])
+
+    def _bound(self, state: OnlineState) -> Array:
+        return state.belief.bound + state.smoothing_cost
+
+    def _share(self, state: OnlineState) -> Array:
+        dtype = state.smoothing_cost.dtype
+        smoothing = jnp.asarray(self.smoothing).astype(dtype)
+        valid = (smoothing >= 0) & (smoothing < 1)
+        return jnp.where(valid, smoothing, jnp.nan) / (state.examples + 1).astype(dtype)
 
 
 def run_online(
-    problem: Problem, learner: OnlineLearner | None = None, *, smoothing: Any = SMOOTHING
+    problem: Problem,
+    learner: OnlineLearner | None = None,
+    *,
+    smoothing: ArrayLike = SMOOTHING,
+    missing: str = "error",
 ) -> OnlineRun:
     """Predicts each example from those before it: one `lax.scan`, under `jit`, `vmap` and `grad`.
 
@@ -128,63 +211,50 @@ def run_online(
       learner: by default `OnlineNewton()`.
       smoothing: in [0, 1). Example t = 1, 2, ... is predicted with the share smoothing / t spread
         over all rules, so that none is ever ruled out. The bound includes what that can cost.
+      missing: "share" if NaN marks an absent forecast, whose weight goes to those present. The
+        bound then scores an absent rule as if it had said what the learner said.
 
+    Returns:
+      The weights, the loss and the regret bound at each example.
+
+    >>> from jaxrules import LogProblem
     >>> run = run_online(LogProblem([[0.8, 0.2]] * 50))
     >>> print(run.weights[0], f"{run.next_weights[0]:.2f}")
     [0.5 0.5] 1.00
     """
-    if not isinstance(problem, Problem):
+    if not isinstance(problem, Problem) or not problem.exp_concavity:
         raise TypeError(f"problem must be a LogProblem or QuadraticProblem; got {type(problem)}.")
     if not isinstance(learner, OnlineLearner | None):
         raise TypeError(f"learner must be built, as OnlineNewton() is; got {learner!r}.")
     if problem.sample_weight is not None:
-        raise ValueError("Online learning takes each example once, so it takes no sample_weight.")
-    return _run_online(problem, learner or OnlineNewton(), smoothing)
+        raise ValueError(
+            "Online learning takes each example once, so no sample_weight, counts or prior."
+        )
+    checks.choice("missing", missing, MISSING)
+    return _run_online(problem, OnlineMethod(learner or OnlineNewton(), smoothing, missing))
 
 
 @jax.jit
-@jax.default_matmul_precision("highest")
-def _run_online(problem: Problem, learner: OnlineLearner, smoothing: Array) -> OnlineRun:
+def _run_online(problem: Problem, method: OnlineMethod) -> OnlineRun:
     problem = problem.prepare()
-    equal, is_log = uniform(problem), isinstance(problem, LogProblem)
-    smoothing = jnp.asarray(smoothing).astype(equal.dtype)
-    smoothing = jnp.where((smoothing >= 0) & (smoothing < 1), smoothing, jnp.nan)
-    shares = smoothing / jnp.arange(1, len(problem.outputs) + 2, dtype=equal.dtype)
-
-    def smooth(weights: Array, share: Array) -> Array:
-        return (1 - share) * weights + share * equal
-
-    def one_example(belief: _Belief, inputs: tuple[Problem, Array]) -> tuple[_Belief, Any]:
-        row, share = inputs
-        weights = smooth(belief.weights, share)
-        loss, gradient = jax.value_and_grad(_loss_of_row)(weights, row)
-        gradient = (1 - share) * (gradient - belief.weights @ gradient)
-        if is_log:  # Up to any Z >= 0, ln(1 + z) <= z - z^2 / (2 + 4 Z / 3).
-            curvature = 1 / (1 - 2 * gradient.min() / 3)
-        else:  # By Cauchy-Schwarz, z^2 <= 4 loss |change in the prediction|^2.
-            curvature = 1 / (2 * loss + jnp.finfo(loss.dtype).eps)
-        belief = learner.update(belief, gradient, curvature)
-        return belief, (weights, loss, belief.bound)
-
-    belief, (weights, losses, bound) = jax.lax.scan(
-        one_example, learner.init(equal), (problem, shares[:-1])
-    )
-    # Smoothing any fixed mixture costs at most this, if the loss of equal weights is finite.
-    of_equal = example_losses(problem, equal)
-    costs = -jnp.log1p(-shares[:-1]) if is_log else shares[:-1] * of_equal
-    bound = jnp.where(jnp.isfinite((losses + of_equal).cumsum()), bound + costs.cumsum(), jnp.nan)
-    next_weights = jnp.where(jnp.isnan(bound[-1]), jnp.nan, smooth(belief.weights, shares[-1]))
-    return OnlineRun(weights, losses, bound, next_weights)
+    state, (weights, losses, bound, _) = jax.lax.scan(method.step, method.init(problem), problem)
+    return OnlineRun(weights, losses, bound, method.weights(state))
 
 
-@jax.jit
-def example_losses(problem: Problem, weights: Array) -> Array:
-    """(m,), each example's loss under one mixture."""
-    return jax.vmap(_loss_of_row, (None, 0))(weights, problem)
+def fill_absent(outputs: Array, weights: Array) -> Array:
+    """Replaces NaN by the mixture of the others on the last axis: the sleeping-experts reduction.
+
+    If those present have no weight, they count equally. If none is present, all stay NaN.
+    """
+    present = ~jnp.isnan(outputs)
+    shares = jnp.where(present, jnp.broadcast_to(weights, outputs.shape), 0)
+    shares = jnp.where(shares.any(-1, keepdims=True), shares, present.astype(shares.dtype))
+    mixed = (shares * jnp.where(present, outputs, 0)).sum(-1) / shares.sum(-1)
+    return jnp.where(present, outputs, mixed[..., None])
 
 
-def _loss_of_row(weights: Array, row: Problem) -> Array:
-    return jax.tree.map(lambda leaf: leaf[None], row.replace(sample_weight=None)).loss(weights)
+def _smooth(values: Array, share: Array) -> Array:
+    return (1 - share) * values + share * values.mean(-1, keepdims=True)
 
 
 def _setting(value: Any, like: Array) -> Array:

@@ -29,11 +29,13 @@ class Problem(Pytree, abc.ABC):
       loss_name: the loss's name.
       ndim: the number of axes of `outputs`.
       is_quadratic: whether the Hessian is the same everywhere.
+      exp_concavity: a rate at which exp(-rate * loss) is concave on every example; 0 if none is.
     """
 
     loss_name: ClassVar[str]
     ndim: ClassVar[int]
     is_quadratic: ClassVar[bool]
+    exp_concavity: ClassVar[float] = 0.0
 
     outputs: Any
     sample_weight: Any
@@ -64,9 +66,9 @@ class Problem(Pytree, abc.ABC):
     def own_losses(self) -> Array:
         """The loss of each rule alone, (s,): `score` of every column, in one pass."""
 
-    @abc.abstractmethod
     def gap(self, weights: Array, gradient: Array) -> Array:
-        """An upper bound on the loss at `weights` minus the least loss on the simplex."""
+        """Bounds the loss at `weights` minus the least on the simplex: the Frank-Wolfe gap."""
+        return (weights * (gradient - gradient.min())).sum()
 
     @abc.abstractmethod
     def curvature_factor(self, predictions: Array) -> Array:
@@ -87,6 +89,18 @@ class Problem(Pytree, abc.ABC):
     def safe_length(self, predictions: Array, goal: Array) -> Array:
         """How much of the way to `goal`, at most 1, a quadratic model of the loss is of use."""
         return jnp.ones((), predictions.dtype)
+
+    def least_curvature(self, loss: Array, gradient: Array) -> Array:
+        """For one example, a c such that no mixture gains more than z - c z^2 / 2.
+
+        z is its gain to first order, from weights with this loss and this centred gradient.
+        """
+        # By Cauchy-Schwarz, a square has z^2 <= 4 loss |change in the prediction|^2.
+        return 1 / (2 * loss + jnp.finfo(loss.dtype).eps)
+
+    def smoothing_cost(self, share: Array, loss_of_equal: Array) -> Array:
+        """The most that moving this share of the weight to equal weights can add to the loss."""
+        return share * loss_of_equal
 
     def predict(self, weights: Array) -> Array:
         """The mixture's outputs on every example."""
@@ -136,6 +150,7 @@ class LogProblem(Problem):
     """
 
     loss_name, ndim, is_quadratic = "log", 2, False
+    exp_concavity = 1.0
 
     def __init__(
         self, likelihoods: Any, sample_weight: Any = None, *, counts: Any = None, prior: Any = None
@@ -202,6 +217,14 @@ class LogProblem(Problem):
         shrinkage = jnp.where(self.sample_weight > 0, 1 - goal / predictions, 0).max()
         return 0.9 / jnp.maximum(shrinkage, 0.9)
 
+    def least_curvature(self, loss: Array, gradient: Array) -> Array:
+        # Up to any Z >= 0, ln(1 + z) <= z - z^2 / (2 + 4 Z / 3).
+        # The derivative of `min` tests for equality, which fused arithmetic can break.
+        return 1 / (1 - 2 * gradient[gradient.argmin()] / 3)
+
+    def smoothing_cost(self, share: Array, loss_of_equal: Array) -> Array:
+        return -jnp.log1p(-share)
+
     def rescaled(self) -> Self:
         scales = self.outputs.max(-1, keepdims=True)  # Scaling a row moves no optimum and no gap.
         return self.replace(outputs=self.outputs / (scales + (scales == 0)))
@@ -226,6 +249,7 @@ class QuadraticProblem(Problem):
     """
 
     loss_name, ndim, is_quadratic = "quadratic", 3, True
+    exp_concavity = 0.25
 
     labels: Any
 
@@ -268,9 +292,6 @@ class QuadraticProblem(Problem):
     def in_range(self) -> Array:
         rounding = checks.sum_rounding(self.outputs.shape[1])
         return super().in_range() & (jnp.abs(self.outputs.sum(1) - 1).max() <= rounding)
-
-    def gap(self, weights: Array, gradient: Array) -> Array:
-        return (weights * (gradient - gradient.min())).sum()
 
     def curvature_factor(self, predictions: Array) -> Array:
         root = jnp.sqrt(2 * self.sample_weight)[:, None, None]

@@ -5,10 +5,12 @@ import collections
 import numpy as np
 
 
-def share_equally(weights: np.ndarray, outputs: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Averages the weights within each set of rules whose outputs agree on all `counted` rows."""
+def share_equally(
+    weights: np.ndarray, outputs: np.ndarray, counted: np.ndarray, prior: np.ndarray | None = None
+) -> np.ndarray:
+    """Averages the weights of rules that agree on all `counted` rows, and have no `prior`."""
     rows = np.flatnonzero(counted)
-    groups = [list(range(len(weights)))]
+    groups = [list(range(len(weights))) if prior is None else np.flatnonzero(prior == 0).tolist()]
     # A few rows tell most rules apart, so the blocks start small.
     start, size = 0, 4
     while groups and start < len(rows):

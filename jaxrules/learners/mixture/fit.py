@@ -1,6 +1,5 @@
 """`fit_mixture`: certified mixture weights from users' data."""
 
-import warnings
 from typing import Any
 
 import jax
@@ -9,14 +8,25 @@ import numpy as np
 from jax import Array
 
 from jaxrules import checks, machine
-from jaxrules.data import frames
+from jaxrules.data import digest, frames
 from jaxrules.fit import ConvergenceWarning
-from jaxrules.learners.mixture import copies, inputs
-from jaxrules.learners.mixture.inputs import Inputs
-from jaxrules.learners.mixture.result import MixtureFit
-from jaxrules.solvers import Problem, Solution, Solver, Status, slices, solve
-from jaxrules.solvers.base import ExactSolver, uniform
+from jaxrules.learners.mixture import copies, gains, inputs, optima, padding
+from jaxrules.learners.mixture.result import MixtureFit, RegressionFit, digested
+from jaxrules.learners.mixture.tables import Inputs
+from jaxrules.solvers import (
+    LogProblem,
+    Problem,
+    Solution,
+    Solver,
+    SquaredProblem,
+    Status,
+    slices,
+    solve,
+)
+from jaxrules.solvers.base import ExactSolver
 from jaxrules.solvers.names import SolverLike, read_solver
+
+_RESULTS = {SquaredProblem.loss_name: RegressionFit}
 
 
 def fit_mixture(
@@ -28,6 +38,7 @@ def fit_mixture(
     classes: Any = None,
     sample_weight: Any = None,
     counts: Any = None,
+    prior: Any = None,
     init: Any = None,
     solver: SolverLike = None,
     tol: float | None = None,
@@ -41,17 +52,21 @@ def fit_mixture(
     Args:
       probs: the rules' outputs, as an array, a list, a data frame or a mapping from rule names.
         With `labels`: (m, s, K) class probabilities, or (m, s) holding P(label 1) for two labels.
-        Without: (m, s) likelihoods, any numbers that are not negative.
-      labels: (m,), the observed labels.
-      loss: "log", or with `labels` also "quadratic".
+        Without: (m, s) likelihoods, any numbers that are not negative, or the results of ArviZ's
+        `loo`. Under squared loss: (m, s) predictions.
+      labels: (m,), the observed labels or real targets; or (m, K), soft labels.
+      loss: "log"; with `labels` also "quadratic", or "squared" for real targets.
       log: whether the likelihoods are given as natural logarithms.
       classes: the labels in column order. Needed unless they are Booleans or the integers 0..K-1,
         or the columns are named by class.
       sample_weight: (m,), relative weights, not negative. Their scale does not matter.
       counts: (m,), how many examples each row stands for.
+      prior: pseudo-counts under log loss: one number for every rule, in order, or by name. Each
+        counts as an example that its rule alone explains, and keeps that rule's weight positive.
       init: weights to start from, in order or by name, or an earlier fit.
       solver: a `Solver`, its name or an optax optimizer; by default "newton".
-      tol: how close to the least loss to come; by default 1e-10.
+      tol: how close to the least loss to come; by default 1e-10, which under squared loss is
+        relative to the rules' errors.
       max_steps: by default, more than the solver should need.
       names: the rules' names; by default the input's column names or keys.
 
@@ -69,76 +84,132 @@ def fit_mixture(
     [0.666667 0.333333] True
     """
     probe = jax.lax.stop_gradient(0.0)  # Under jit, even constants are traced.
-    checks.untraced(
-        (probs, labels, sample_weight, counts, init, solver, tol, probe), "fit_mixture", "solve"
-    )
+    arguments = probs, labels, sample_weight, counts, prior, init, solver, tol, probe
+    checks.untraced(arguments, "fit_mixture", "solve")
     data = inputs.read(probs, labels, loss, log, classes, sample_weight, counts, condense=True)
-    names = _read_names(names, data)
-    method = _choose_solver(solver, tol, data.classes)
-    init = None if init is None else _read_init(init, names)
+    names = read_names(names, data.names, data.compact.num_rules)
+    if init is not None:
+        init = _by_rule("init", init.to_dict() if isinstance(init, MixtureFit) else init, names)
+        init = checks.shares("init", init, len(names), per="rule")
     if max_steps is not None:
         max_steps = checks.count("max_steps", max_steps, least=0, most=np.iinfo(np.int64).max)
-    offset = 0.0 if data.log_scales is None else -float((data.shares * data.log_scales).sum())
+    tol = None if tol is None else checks.number("tol", tol) / data.scale
+    return fit_inputs(data, loss, names, read_prior(prior, names), solver, tol, init, max_steps)
+
+
+def fit_inputs(
+    data: Inputs,
+    loss: str,
+    names: tuple[Any, ...],
+    prior: np.ndarray | None = None,
+    solver: SolverLike = None,
+    tol: float | None = None,
+    init: np.ndarray | None = None,
+    max_steps: int | None = None,
+) -> MixtureFit:
+    """`fit_mixture`, once its arguments are read."""
+    method = _choose_solver(solver, tol, data.classes)
     unscaled = None if method.scale_invariant else _unscaled(data, method)
+    if prior is not None and (unscaled or not isinstance(data.compact, LogProblem)):
+        raise ValueError("prior needs loss='log', and a solver that does not shift the rules.")
+    penalised = None if prior is None else _with_prior(data, prior)
 
     with jax.enable_x64(True):
-        problem, solution = data.compact, None
+        problem, solution = unscaled or penalised or data.compact, None
         if unscaled or slices.are_needed(method, problem.outputs.size, problem.num_rules):
-            solution = slices.solve(unscaled or problem, method, init=init, max_steps=max_steps)
-        packed = np.array(_solve_and_diagnose(problem, solution, method, init, max_steps))
+            solution = slices.solve(problem, method, init=init, max_steps=max_steps)
+        packed = _solve_and_diagnose(data.compact, penalised, solution, method, init, max_steps)
+        packed = np.array(packed)
     weights, own_losses, gradient = packed[: 3 * len(names)].reshape(3, -1)
-    least_loss, gap, steps, status, shift, average_loss = packed[3 * len(names) :].tolist()
+    least_loss, gap, steps, status, shift = packed[3 * len(names) :].tolist()
 
-    fit = MixtureFit(
-        weights=copies.share_equally(weights, data.outputs, data.shares > 0),
-        loss=least_loss + (0 if unscaled else offset),
-        gap=gap,
+    counted = data.shares > 0
+    weights = copies.share_equally(weights, data.outputs, counted, prior)
+    own_losses = data.scale * own_losses + data.offset
+    own_losses = own_losses if data.own_losses is None else data.own_losses
+    equal, best = np.full(len(names), 1 / len(names)), np.arange(len(names)) == own_losses.argmin()
+    means, errors = gains.compare(data.losses(np.stack([weights, best, equal])), data.weights)
+    means = data.scale * means + data.offset
+    slopes = np.where(False if prior is None else prior > 0, np.inf, gradient - weights @ gradient)
+    exact = status == Status.CONVERGED and not shift
+
+    fit = _RESULTS.get(loss, MixtureFit)(
+        weights=weights,
+        loss=least_loss if shift else float(means[0]),
+        gap=data.scale * gap,
         steps=int(steps),
         status=Status(int(status)),
         shift=shift,
         names=names,
         classes=data.classes,
         loss_name=loss,
-        own_losses=own_losses + offset if data.own_losses is None else data.own_losses,
-        average_loss=average_loss + offset,
-        gradient=gradient,
+        own_losses=own_losses,
+        average_loss=float(means[2]),
+        gradient=data.scale * gradient,
         columns=data.names,
         headers=data.form.headers,
         ndim=data.form.ndim,
+        log=data.log,
+        prior=prior,
+        gain_errors=data.scale * errors,
+        optima=optima.find(data.outputs, counted.nonzero()[0], weights, slopes) if exact else None,
+        digest=digest.of(digested(data.given[:, weights.argmax()]), data.labels),
     )
     if not fit.converged:
         message = f"Not converged after {fit.steps} steps: the gap is {fit.gap:.2g}."
-        warnings.warn(f"{message} {fit.status.message}", ConvergenceWarning, stacklevel=2)
+        checks.warn(f"{message} {fit.status.message}", ConvergenceWarning)
     return fit
 
 
-def _read_names(names: Any, data: Inputs) -> tuple[Any, ...]:
-    num_rules = data.compact.num_rules
+def read_names(names: Any, own: tuple[Any, ...] | None, num_rules: int) -> tuple[Any, ...]:
+    """The argument `names`; by default the input's `own`, or numbers."""
     if names is None:
-        return data.names or tuple(range(num_rules))
+        return own or tuple(range(num_rules))
     names = frames.distinct("names", [names] if isinstance(names, str) else names)
     if len(names) != num_rules:
         raise ValueError(f"names has {len(names)} entries, but there are {num_rules} rules.")
     return names
 
 
-def _read_init(init: Any, names: tuple[Any, ...]) -> np.ndarray:
-    init = init.to_dict() if isinstance(init, MixtureFit) else init
-    if hasattr(init, "keys"):
-        by_name = dict(init)
-        unknown = [name for name in by_name if name not in names]
-        if not unknown:
-            init = [by_name.get(name, 0.0) for name in names]
-        elif len(by_name) != len(names) or frames.match_by_name(tuple(by_name), names):
-            raise ValueError(f"init has a weight for {unknown[0]!r}, which is not a rule's name.")
-        else:
-            init = list(by_name.values())
-    return checks.shares("init", init, len(names), per="rule")
+def read_prior(prior: Any, names: tuple[Any, ...]) -> np.ndarray | None:
+    """The argument `prior` as (s,) pseudo-counts; None if there are none."""
+    if prior is None:
+        return None
+    counts = checks.floats("prior", _by_rule("prior", prior, names))
+    if counts.shape not in ((), (len(names),)):
+        raise ValueError(
+            f"prior must be one number, or one for each rule, ({len(names)},); got {counts.shape}."
+        )
+    checks.require("prior", counts, (counts >= 0) & (counts <= 2.0**53), "must lie in [0, 2^53]")
+    return np.full(len(names), counts) if counts.any() else None
 
 
-def _choose_solver(solver: Any, tol: Any, classes: np.ndarray | None) -> Solver:
+def _by_rule(name: str, values: Any, names: tuple[Any, ...]) -> Any:
+    """Puts values that come by name in order. A rule that is left out gets zero."""
+    if not hasattr(values, "keys"):
+        return values
+    by_name = dict(values)
+    unknown = [key for key in by_name if key not in names]
+    if not unknown:
+        return [by_name.get(key, 0.0) for key in names]
+    if len(by_name) != len(names) or frames.match_by_name(tuple(by_name), names):
+        raise ValueError(f"{name} has a weight for {unknown[0]!r}, which is not a rule's name.")
+    return list(by_name.values())
+
+
+def _with_prior(data: Inputs, prior: np.ndarray) -> LogProblem:
+    """The problem with a row for each positive pseudo-count."""
+    favoured, rows = np.flatnonzero(prior), len(data.shares)
+    table = padding.allocate(len(favoured) + rows, len(prior))
+    # They come first, where every sample of rows for the Hessian finds them.
+    table[: len(favoured)] = favoured[:, None] == np.arange(len(prior))
+    table[len(favoured) :][:rows] = data.outputs
+    counts = np.r_[prior[favoured], data.shares * data.weights.evidence().sum()]
+    return LogProblem(table, padding.pad(counts, table))
+
+
+def _choose_solver(solver: SolverLike, tol: float | None, classes: np.ndarray | None) -> Solver:
     num_labels = None if classes is None else len(classes)
-    tol = None if tol is None else checks.number("tol", tol)
     solver = read_solver(solver, tol, num_labels)
     if isinstance(solver, ExactSolver) and solver.tol is None:
         # As a number, the default shares a compilation with every other tolerance.
@@ -160,16 +231,21 @@ def _unscaled(data: Inputs, solver: Solver) -> Problem:
 
 @machine.outermost_jit
 def _solve_and_diagnose(
-    problem: Problem, solution: Solution | None, solver: Solver, init: Any, max_steps: Any
+    problem: Problem,
+    penalised: Problem | None,
+    solution: Solution | None,
+    solver: Solver,
+    init: Array | None,
+    max_steps: Array | None,
 ) -> Array:
     """One program with one result, since on a small table each costs more than the arithmetic."""
-    solution = solution or solve(problem, solver, init=init, max_steps=max_steps)
-    problem = problem.prepare()
+    objective = penalised or problem
+    solution = solution or solve(objective, solver, init=init, max_steps=max_steps)
+    objective = objective.prepare()
     vectors = (
         solution.weights,
-        problem.own_losses(),
-        problem.gradient(problem.predict(solution.weights)),
+        problem.prepare().own_losses(),
+        objective.gradient(objective.predict(solution.weights)),
     )
     scalars = solution.loss, solution.gap, solution.steps, solution.status, solution.shift
-    average_loss = problem.score(problem.predict(uniform(problem)))
-    return jnp.hstack([part.astype(float) for part in (*vectors, *scalars, average_loss)])
+    return jnp.hstack([part.astype(float) for part in (*vectors, *scalars)])

@@ -1,56 +1,22 @@
-"""Turns each of `fit_mixture`'s three input forms into a checked problem."""
+"""Reads the arguments of `fit_mixture`, and new examples for a fit."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-import jax
 import numpy as np
 
-from jaxrules import checks, machine
-from jaxrules.data import outputs, weights
+from jaxrules import checks
+from jaxrules.data import absent, loo, outputs, targets, weights
 from jaxrules.data.alignment import require_aligned
-from jaxrules.data.outputs import Form
-from jaxrules.data.weights import Weights
-from jaxrules.learners.mixture import gram, padding
+from jaxrules.data.labels import encode
+from jaxrules.data.outputs import Examples, Form
+from jaxrules.learners.mixture import tables
+from jaxrules.learners.mixture.tables import Inputs, table_name
 from jaxrules.losses import LOSSES
-from jaxrules.solvers import LogProblem, Problem, QuadraticProblem
+from jaxrules.solvers import LogProblem, SquaredProblem
 
-# XLA flushes subnormal numbers to zero, so rows must stay well away from both ends of float64.
-_SAFE_SCALE = 1e100
-# Past 400 rules, or with under 20 predictions a rule, Newton's models of a few rules are cheaper
-# than the Gram matrix of all.
-_MOST_CONDENSED, _PREDICTIONS_PER_RULE = 400, 20
-
-
-class Inputs(NamedTuple):
-    """A problem with NumPy leaves, and what is needed to report on it in the user's terms.
-
-    So that tables of similar length share a compilation, `compact` ends in rows of weight zero, or
-    is condensed to one row. `outputs`, whose last axis is the rules', and `shares` have the user's
-    rows. The user's likelihoods are the problem's, times exp(log_scales) row by row.
-    """
-
-    compact: Problem
-    outputs: np.ndarray
-    shares: np.ndarray
-    weights: Weights
-    form: Form
-    log_scales: np.ndarray | None = None
-    own_losses: np.ndarray | None = None  # Given where the problem's entries may have underflowed.
-
-    @property
-    def names(self) -> tuple[Any, ...] | None:
-        """The names that the input gave the rules, if any."""
-        return self.form.names
-
-    @property
-    def classes(self) -> np.ndarray | None:
-        """The labels in column order; None for likelihoods."""
-        return self.form.classes
-
-    @property
-    def problem(self) -> Problem:
-        """The problem without its padding."""
-        return jax.tree.map(lambda leaf: leaf[: len(self.shares)], self.compact)
+LOSS_NAMES = (*LOSSES, SquaredProblem.loss_name)
+_LOGS_WITH_LABELS = "log=True takes (examples, rules) log likelihoods, and no labels."
 
 
 def read(
@@ -63,105 +29,118 @@ def read(
     counts: Any = None,
     *,
     condense: bool = False,
+    missing: bool = False,
 ) -> Inputs:
-    """Checks `fit_mixture`'s arguments of these names. `condense` if the rows need not stay."""
-    checks.choice("loss", loss, LOSSES)
+    """Checks `fit_mixture`'s arguments of these names.
+
+    `condense` if the rows need not stay; `missing` if NaN marks an absent forecast.
+    """
+    checks.choice("loss", loss, LOSS_NAMES)
+    weighing = {"sample_weight": sample_weight, "counts": counts}
+    if labels is None:
+        if loss != LogProblem.loss_name:
+            raise ValueError(f"loss={loss!r} needs labels, as well as the rules' predictions.")
+        if classes is not None:
+            raise ValueError("classes= needs labels.")
+        if loo.holds_results(probs):
+            probs, log = loo.log_densities("log_likelihoods", probs), True
+        require_aligned(**{table_name(log): probs}, **weighing)
+        values, form = outputs.read_likelihoods(table_name(log), probs, log)
+        return tables.likelihoods(
+            values, weights.read(**weighing, rows=len(values)), form, log, missing
+        )
+    if log:
+        raise ValueError(_LOGS_WITH_LABELS)
+    if loss not in LOSSES:
+        if classes is not None:
+            raise ValueError(f"loss={loss!r} is for real targets, which have no classes=.")
+        require_aligned(predictions=probs, targets=labels, **weighing)
+        (values, form), observed = targets.read_real(probs, labels)
+        given = weights.read(**weighing, rows=len(values))
+        return tables.squared(values, observed, given.shares(), given, form, values)
+    require_aligned(probs=probs, labels=labels, **weighing)
+    if missing and not targets.are_soft(labels):
+        examples = outputs.read_examples(probs, labels, classes, missing)
+    else:
+        examples = targets.read_examples(probs, labels, classes)
+    given = weights.read(**weighing, rows=len(examples.labels))
+    return tables.labelled(examples, given, loss, condense, missing)
+
+
+def read_like(
+    form: Form, size: int, probs: Any, labels: Any, loss: str, log: bool, missing: bool = False
+) -> Inputs:
+    """As `read`, for new examples of all the `size` rules of a fit, held to its `form`."""
+    name = table_name(log) if labels is None else "probs"
+    require_aligned(**{name: probs}, labels=labels)
+    if (labels is None) != (form.classes is None):
+        kind = "likelihoods, without labels" if labels is not None else "probabilities and labels"
+        raise ValueError(f"This fit was given {kind}, and new examples must be too.")
+    rules = present_rules(name, probs, form, size) if missing else np.arange(size)
+    if form.classes is None:
+        log = log or loo.holds_results(probs)
+        values = absent.widen(read_likelihoods(probs, form, size, rules, log), rules, size)
+        _require_matrix(values, log)
+        return tables.likelihoods(values, weights.read(None, None, len(values)), form, log, missing)
+    values = absent.widen(outputs.read_like(name, probs, form, size, rules, missing), rules, size)
+    outputs.require_rows(name, values)
+    index, _ = encode(labels, form.classes, len(values), len(form.classes))
+    given = weights.read(None, None, len(values))
+    return tables.labelled(Examples(values, index, form.classes, form), given, loss, False, missing)
+
+
+def read_likelihoods(table: Any, form: Form, size: int, used: np.ndarray, log: bool) -> np.ndarray:
+    """The unchecked likelihoods of new examples, or their logarithms, for the rules `used`."""
+    name = table_name(log)
+    if loo.holds_results(table):
+        table = loo.log_densities(name, table)
+    elif log and isinstance(table, Mapping) and table:
+        table = outputs.flatten(name, table)
+    return outputs.read_rules(name, table, form, size, used).values
+
+
+def read_log_likelihoods(
+    table: Any,
+    labels: Any,
+    form: Form,
+    size: int,
+    used: np.ndarray,
+    log: bool | None,
+    fitted_to_logs: bool,
+) -> np.ndarray:
+    """The checked (m, len(used)) log likelihoods, from the arguments of `log_density`."""
     if labels is not None:
         if log:
-            raise ValueError("log=True takes (examples, rules) log likelihoods, and no labels.")
-        require_aligned(probs=probs, labels=labels, sample_weight=sample_weight, counts=counts)
-        examples = outputs.read_examples(probs, labels, classes)
-        given = weights.read(sample_weight, counts, len(examples.labels))
-        return _log(examples, given) if loss == "log" else _quadratic(examples, given, condense)
-    if loss == "quadratic":
-        raise ValueError("loss='quadratic' needs labels, and the probability of every label.")
-    if classes is not None:
-        raise ValueError("classes= needs labels.")
-    name = "log_likelihoods" if log else "likelihoods"
-    require_aligned(**{name: probs}, sample_weight=sample_weight, counts=counts)
-    values, form = outputs.read_likelihoods(name, probs, log)
-    table = padding.allocate(*values.shape)
-    inputs = _around(table, weights.read(sample_weight, counts, len(values)), form)
-    return (_fill_from_logs if log else _fill)(name, values, inputs)
-
-
-def _log(examples: outputs.Examples, given: Weights) -> Inputs:
-    probs, table = examples.probs, padding.allocate(*examples.probs.shape[:2])
-
-    def fill(block: slice) -> None:
-        part = outputs.per_label(probs[block])
-        table[block] = part[np.arange(len(part)), :, examples.labels[block]]
-
-    machine.map_blocks(fill, probs)
-    return _fill("probs", table[: len(probs)], _around(table, given, examples.form))
-
-
-def _quadratic(examples: outputs.Examples, given: Weights, condense: bool) -> Inputs:
-    probs, labels, num_labels = examples.probs, examples.labels, len(examples.classes)
-    (rows, rules), shares = probs.shape[:2], given.shares()
-    if condense and rules <= min(rows * num_labels / _PREDICTIONS_PER_RULE, _MOST_CONDENSED):
-        problem = gram.condense(gram.moments(probs, labels, shares if np.ptp(shares) else None))
+            raise ValueError(_LOGS_WITH_LABELS)
+        require_aligned(probs=table, labels=labels)
+        probs = outputs.per_label(outputs.read_like("probs", table, form, size, used))
+        index, _ = encode(labels, form.classes, len(probs), probs.shape[2])
+        values = probs[np.arange(len(probs)), :, index]
+    elif form.classes is not None and form.ndim == 2:
+        raise ValueError("This fit was given each rule's P(label 1), so it needs labels here too.")
     else:
-        table = padding.allocate(rows, num_labels, rules).swapaxes(1, 2)
-        machine.map_blocks(lambda at: np.copyto(table[at], outputs.per_label(probs[at])), probs)
-        problem = QuadraticProblem(table, padding.pad(labels, table), padding.pad(shares, table))
-    return Inputs(problem, probs.swapaxes(1, -1), shares, given, examples.form)
-
-
-def _fill_from_logs(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
-    """Fills the inputs' table with the likelihoods, each row scaled by its largest."""
-    table, shares, names = inputs.outputs, inputs.shares, inputs.names
-    log_scales = given.max(1)
-    if not log_scales.max() < np.inf:
-        checks.require(name, given, given < np.inf, "must not be NaN or plus infinity", names)
-    log_scales = _possible(name, log_scales, shares)
-
-    def fill(block: slice) -> np.ndarray:
-        counted = shares[block] > 0
-        with np.errstate(over="ignore"):
-            np.exp(given[block] - log_scales[block, None], out=table[block])
-        return -np.einsum("m,ms->s", shares[block][counted], given[block][counted])
-
-    own_losses = np.sum(machine.map_blocks(fill, given), 0)
-    return inputs._replace(log_scales=log_scales, own_losses=own_losses)
-
-
-def _fill(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
-    """Copies `given` into the inputs' table, scaling its rows if they need it."""
-    table, shares, names = inputs.outputs, inputs.shares, inputs.names
-
-    def fill(block: slice) -> bool:
-        part = table[block]
-        part[...] = given[block]
-        least, most = part.min(), part.max()
-        if 0 <= least < 1 / _SAFE_SCALE:
-            least = np.einsum("ms->m", part).min()
-        return least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
-
-    if all(machine.map_blocks(fill, given)):
-        return inputs
-    if given[0].max() < 0:
-        checks.require(name, given, given >= 0, "must not be negative without log=True", names)
-    checks.non_negative(name, given, names)
-    scales = given.max(1)
+        log = True if loo.holds_results(table) else log
+        values = read_likelihoods(table, form, size, used, fitted_to_logs if log is None else log)
+        if log is None and fitted_to_logs and not (log := values.min(initial=np.inf) < 0):
+            raise ValueError(
+                "This fit was given logarithms, but no entry here is negative. Pass log=True or "
+                "log=False."
+            )
+    _require_matrix(values, bool(log))
+    names = [(form.aliases or range(size))[i] for i in used]
+    (tables.check_logs if log else tables.check_likelihoods)(table_name(bool(log)), values, names)
     with np.errstate(divide="ignore"):
-        log_scales = _possible(name, np.log(scales), shares)
-    table /= np.where(scales > 0, scales, 1)[:, None]
-    return inputs._replace(log_scales=log_scales)
+        return values if log else np.log(values)
 
 
-def _possible(name: str, log_scales: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Refuses a row that counts and that no rule allows. Gives the others a finite scale."""
-    impossible = log_scales == -np.inf
-    if (rows := np.flatnonzero(impossible & (shares > 0))).size:
+def present_rules(name: str, table: Any, form: Form, size: int) -> np.ndarray:
+    """The numbers of the rules that a table holds, where named ones may be left out."""
+    return absent.find_present(outputs.rule_names(name, table), [form.names, form.aliases], size)
+
+
+def _require_matrix(values: np.ndarray, log: bool) -> None:
+    if values.ndim != 2:
         raise ValueError(
-            f"{name}: every rule gives row {rows[0]} probability zero, so every mixture has "
-            "infinite log loss. Give the row a sample_weight of 0, or add a rule that allows it."
+            f"{table_name(log)} must have shape (examples, rules); got {values.shape}. "
+            "Probabilities of every label need labels too."
         )
-    return np.where(impossible, 0, log_scales)
-
-
-def _around(table: np.ndarray, given: Weights, form: Form) -> Inputs:
-    """The inputs that share the memory of a padded table of likelihoods."""
-    rows, padded = given.rows, padding.pad(given.shares(), table)
-    return Inputs(LogProblem(table, padded), table[:rows], padded[:rows], given, form)

@@ -4,6 +4,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn import metrics
 
 from jaxrules import Descent, fit_mixture, log_loss
@@ -24,9 +25,11 @@ def test_summary_explains_a_zero_and_states_the_gains(fit):
     [idle] = [line for line in lines if line.startswith("idle")]
     assert idle.split()[:3] == ["idle", "0", "0.798508"]
     assert "ratio 0.9 against 1" in idle
+    gains = np.log(EXPECTED[:, 1] / A[:, 0]), np.log(EXPECTED[:, 1] / (1.45 / 3))
+    shown = [f"{gain.mean():.6f} (standard error {stats.sem(gain):.2g})" for gain in gains]
     assert lines[-2:] == [
-        f"Gain over the best single rule (p): {-np.log(A[:, 0]).mean() - fit.loss:.6f}",
-        f"Gain over the plain average: {-np.log(1.45 / 3) - fit.loss:.6f}",
+        f"Gain over the best single rule (p): {shown[0]}",
+        f"Gain over the plain average: {shown[1]}",
     ]
 
 
