@@ -90,6 +90,7 @@ from jaxrules.rules.bayes import BayesRule as BayesRule
 from jaxrules.rules.column import Column as Column
 from jaxrules.rules.decision_list import DecisionList as DecisionList
 from jaxrules.rules.function import FunctionRule as FunctionRule
+from jaxrules.rules.gated import Gated as Gated
 from jaxrules.rules.mixture import Mixture as Mixture
 from jaxrules.rules.table import Table as Table
 from jaxrules.saving.files import load as load, save as save

@@ -6,6 +6,7 @@ from jaxrules.rules.bayes import BayesRule
 from jaxrules.rules.column import Column
 from jaxrules.rules.decision_list import DecisionList
 from jaxrules.rules.function import FunctionRule
+from jaxrules.rules.gated import Gated
 from jaxrules.rules.mixture import Mixture
 from jaxrules.rules.table import Table
 
@@ -15,6 +16,7 @@ __all__ = [
     "Column",
     "DecisionList",
     "FunctionRule",
+    "Gated",
     "Mixture",
     "Rule",
     "Shifted",

@@ -44,7 +44,7 @@ class Mixture(Rule):
     def probs(self, x: Any) -> Array:
         outputs = [rule.probs(x) for rule in self._insulated(x)]
         chex.assert_equal_shape(outputs)
-        return _mix(jnp.asarray(self.weights), outputs)
+        return mix(jnp.asarray(self.weights), outputs)
 
     def log_probs(self, x: Any) -> Array:
         """The logarithm of `probs`, which underflows only where the rules' own logarithms do."""
@@ -81,7 +81,7 @@ class Mixture(Rule):
 
 
 @jax.jit
-def _mix(weights: Array, outputs: list[Array]) -> Array:
+def mix(weights: Array, outputs: list[Array]) -> Array:
     """Term by term, which XLA fuses into one pass. It would write out a stack of them."""
     weights = weights.astype(jnp.result_type(*outputs))
     mixed = functools.reduce(jnp.add, map(arrays.times, weights, outputs))

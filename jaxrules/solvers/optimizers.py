@@ -105,13 +105,13 @@ class Optax(FirstOrderSolver):
     def init(self, problem: Problem, weights: Array | None) -> FirstOrderState:
         params = self._constraint.encode(uniform(problem) if weights is None else weights)
         return self._evaluate(
-            problem, params, self._constraint.init(self._build(params.dtype), params)
+            problem, params, self._constraint.init(self.build(params.dtype), params)
         )
 
     def step(self, problem: Problem, state: FirstOrderState) -> FirstOrderState:
         params, inner = state.memory
         params, moved, updates = self._constraint.step(
-            self._build(state.weights.dtype),
+            self.build(state.weights.dtype),
             lambda weights: problem.score(problem.predict(weights)),
             params,
             inner,
@@ -128,15 +128,16 @@ class Optax(FirstOrderSolver):
         searched = None if before is None else line_search_steps(after.memory[1])
         return 1 if searched is None else 1 + searched
 
-    @property
-    def _constraint(self) -> Constraint:
-        return Constraint(self.constraint, True, simplex.project)
-
-    def _build(self, dtype: Any) -> optax.GradientTransformation:
+    def build(self, dtype: Any) -> optax.GradientTransformation:
+        """The optimizer, with its hyperparameters in this dtype."""
         if not callable(self.optimizer):
             return self.optimizer
         leaves = jax.tree.map(lambda leaf: jnp.asarray(leaf).astype(dtype), self.hyperparameters)
         return self.optimizer(**leaves, **dict(self.options))
+
+    @property
+    def _constraint(self) -> Constraint:
+        return Constraint(self.constraint, True, simplex.project)
 
     def _evaluate(
         self, problem: Problem, params: Array, inner: Any, previous: FirstOrderState | None = None

@@ -2,26 +2,24 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Sized
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
-from jaxrules.data import ambiguity, digest, frames, labels, weights
+from jaxrules.data import digest, frames
 from jaxrules.data.alignment import require_aligned
 from jaxrules.data.digest import Digest
 from jaxrules.fit import ConvergenceWarning, Fit
 from jaxrules.rules import Rule
 from jaxrules.rules.base import MOST_TRACED_LEVELS, require_shallow
-from jaxrules.rules.column import reads_outputs
 from jaxrules.schema import stored
 from jaxrules.solvers import Status
-from jaxrules.training import loop, variables
+from jaxrules.training import inputs, loop
+from jaxrules.training.trainer import Penalty
 
 _ADVICE = {
     Status.MAX_STEPS: "Raise max_steps or tol, or try another learning rate.",
@@ -32,18 +30,18 @@ _ADVICE = {
 @stored(
     "RuleFit",
     "rule loss residual steps status classes loss_name losses loss_steps columns",
-    added="inner_columns digest",
+    added="inner_columns digest penalty",
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class RuleFit(Fit):
     """A trained rule. It holds NumPy arrays, and none of the data.
 
     Attributes:
-      rule, loss, residual, steps: as in `Training`.
+      rule, loss, penalty, residual, steps: as in `Training`.
       status: why training stopped.
       classes: the labels in column order.
       loss_name: "log" or "quadratic".
-      losses: the loss on all examples at the start and after each epoch.
+      losses: the loss on all examples, with any penalty, at the start and after each epoch.
       loss_steps: the number of steps behind each of `losses`.
       columns: the column names of x, if it was a data frame.
       inner_columns: those of the data frames inside x, by their paths, if it was a tree.
@@ -61,6 +59,7 @@ class RuleFit(Fit):
     columns: frames.Names | None
     inner_columns: dict[str, frames.Names] | None = None
     digest: Digest | None = None
+    penalty: float = 0.0
 
     @property
     def gap(self) -> None:
@@ -75,13 +74,14 @@ class RuleFit(Fit):
         """The rule's (m, K) probabilities. A data frame's columns are matched by name."""
         checks.untraced(x, "predict_proba", "Rule.probs, as fit.rule.probs(x),")
         with jax.enable_x64(True):
-            return _checked_probs(self.rule, self._inputs(x))
+            return inputs.checked_probs(self.rule, self._inputs(x))
 
     def summary(self) -> text.Report:
         """The loss before and after, and why training stopped."""
         verdict = "Converged in" if self.converged else "Stopped after"
+        penalty = f" plus a penalty of {self.penalty:.6f}" if self.penalty else ""
         return text.Report(
-            f"{type(self.rule).__name__}: {self.loss_name} loss {self.loss:.6f}, "
+            f"{type(self.rule).__name__}: {self.loss_name} loss {self.loss:.6f}{penalty}, "
             f"from {self.losses[0]:.6f} at the start.\n"
             f"{verdict} {self.steps:,} steps, with residual {self.residual:.1e}."
         )
@@ -93,11 +93,9 @@ class RuleFit(Fit):
         )
 
     def _inputs(self, x: Any) -> Any:
-        def in_order(path: str, leaf: Any) -> Any:
-            return frames.in_order(path, leaf, (self.inner_columns or {}).get(path))
-
         require_aligned(x=x)
-        return _read_inputs(self.rule, _map_frames(in_order, frames.in_order("x", x, self.columns)))
+        columns = {"x": self.columns, **(self.inner_columns or {})}
+        return inputs.read_inputs(self.rule, inputs.in_order(x, columns))
 
     def _digested(self, x: Any) -> np.ndarray:
         return jax.tree.leaves(self._inputs(x))[0]
@@ -113,6 +111,7 @@ def fit_rule(
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     counts: ArrayLike | None = None,
+    penalty: Penalty = None,
     constraint: str = "softmax",
     trainable: Any = None,
     tol: float | None = None,
@@ -126,7 +125,7 @@ def fit_rule(
       rule: where to start.
       x: m inputs, as an array, a list, a data frame or a tree of these.
       y: (m,), the observed labels.
-      optimizer, loss, constraint, trainable, max_steps, batch_size: as in `train`.
+      optimizer, loss, penalty, constraint, trainable, max_steps, batch_size: as in `train`.
       classes: the labels in column order. Needed unless they are Booleans or the integers 0..K-1.
       sample_weight: (m,), relative weights, not negative. Their scale does not matter.
       counts: (m,), how many examples each row stands for.
@@ -155,13 +154,12 @@ def fit_rule(
     goal = loop.DEFAULT_TOL if tol is None else checks.number("tol", tol)
     checks.non_negative("tol", np.array(goal))
     seed = checks.count("seed", seed, least=0, most=np.iinfo(np.int64).max)
-    columns: dict[str, Any] = {}
-    _map_frames(lambda path, frame: columns.setdefault(path, frames.names(path, frame)), x)
+    columns = inputs.frame_columns(x)
 
     with jax.enable_x64(True):
-        rule = _read_rule(rule)
-        given = _read_inputs(rule, x)
-        x, y, shares, classes = _read_examples(rule, given, y, classes, sample_weight, counts)
+        rule = inputs.read_rule(rule)
+        given = inputs.read_inputs(rule, x)
+        x, y, shares, classes = inputs.read_examples(rule, given, y, classes, sample_weight, counts)
         training = loop.train_in_slices(
             rule,
             x,
@@ -169,6 +167,7 @@ def fit_rule(
             optimizer,
             loss=loss,
             sample_weight=shares,
+            penalty=inputs.read_penalty(penalty, rule),
             constraint=constraint,
             trainable=trainable,
             tol=goal,
@@ -178,7 +177,7 @@ def fit_rule(
         )
         training = jax.device_get(training)
         if training.loss == np.inf:
-            _refuse_impossible(training.rule, x, y, shares)
+            inputs.refuse_impossible(training.rule, x, y, shares)
 
     steps, per_epoch = int(training.steps), loop.steps_per_epoch(len(y), batch_size)
     loss_steps = np.append(np.arange(0, steps, per_epoch), steps)
@@ -194,6 +193,7 @@ def fit_rule(
         loss_steps=loss_steps,
         columns=columns.pop("x", None),
         inner_columns=columns or None,
+        penalty=float(training.penalty),
         digest=digest.of(jax.tree.leaves(given)[0], y),
     )
     expected = fit.status is Status.MAX_STEPS and per_epoch > 1 and tol is None
@@ -201,94 +201,3 @@ def fit_rule(
         message = f"Not converged after {steps} steps: the residual is {fit.residual:.2g}."
         checks.warn(f"{message} {_ADVICE[fit.status]}", ConvergenceWarning)
     return fit
-
-
-def _read_rule(rule: Rule) -> Rule:
-    """The rule in float64, with its distributions checked and normalised."""
-
-    def read(path: jax.tree_util.KeyPath, leaf: Any, is_distribution: bool) -> Any:
-        name = f"rule{jax.tree_util.keystr(path)}"
-        if is_distribution:
-            probs = checks.distributions(name, checks.floats(name, leaf))
-            return probs if variables.is_float(leaf) else leaf
-        return np.asarray(leaf, float) if variables.is_float(leaf) else leaf
-
-    marks = jax.tree.unflatten(jax.tree.structure(rule), variables.distributions(rule))
-    return jax.tree.map_with_path(read, rule, marks)
-
-
-def _map_frames(function: Callable[[str, Any], Any], x: Any) -> Any:
-    """Applies `function` to the path and the value of each data frame in the tree `x`."""
-
-    def apply(path: jax.tree_util.KeyPath, leaf: Any) -> Any:
-        return function(f"x{jax.tree_util.keystr(path)}", leaf) if frames.is_frame(leaf) else leaf
-
-    return jax.tree.map_with_path(apply, x, is_leaf=lambda node: isinstance(node, list))
-
-
-def _read_inputs(rule: Rule, x: Any) -> Any:
-    def read(leaf: Any) -> np.ndarray:
-        leaf = np.asarray(leaf)
-        if leaf.ndim == 0:
-            raise ValueError(f"x must have one row per example; got {leaf.item()!r}.")
-        return leaf if leaf.dtype.kind in "biu" else checks.floats("x", leaf)
-
-    try:
-        leaves = loop.as_inputs(x)
-    except ValueError as error:
-        raise ValueError("x must be rectangular, but its rows differ in length.") from error
-    x = jax.tree.map(read, leaves)
-    if getattr(x, "ndim", 0) == 3 and reads_outputs(rule):
-        # Training would favour the model whose probabilities were rounded up the most.
-        sums = x.sum(-1, keepdims=True)
-        x = x / np.where(np.abs(sums - 1) <= checks.MOST_ROUNDING, sums, 1)
-    return x
-
-
-def _read_examples(
-    rule: Rule, x: Any, y: Any, classes: Any, sample_weight: Any, counts: Any
-) -> tuple[Any, np.ndarray, np.ndarray | None, np.ndarray]:
-    """The inputs, the encoded labels, the shares (None if equal) and the classes."""
-    lengths = {len(leaf) for leaf in jax.tree.leaves(x)}
-    if lengths != {rows := len(y) if isinstance(y, Sized) else 0} or rows == 0:
-        raise ValueError(
-            f"x and y must have the same number of rows, at least 1; got {sorted(lengths)} and "
-            f"{rows}."
-        )
-    shares = None
-    if sample_weight is not None or counts is not None:
-        shares = weights.read(sample_weight, counts, rows).shares()
-        # A row of weight zero may hold anything, so one that counts stands in for it.
-        stand_ins = np.where(shares > 0, np.arange(rows), shares.argmax())
-        x = jax.tree.map(lambda leaf: leaf[stand_ins], x)
-    classes = None if classes is None else labels.read_classes(classes)
-    probs = _checked_probs(rule, x)
-    y, classes = labels.encode(y, classes, rows, probs.shape[1], name="y")
-    ambiguity.check_rule_classes(rule, x, probs, y, classes)
-    return x, y, shares, classes
-
-
-def _checked_probs(rule: Rule, x: Any) -> np.ndarray:
-    probs = np.array(_probs(rule, x), float)
-    if probs.ndim != 2:
-        raise ValueError(f"rule.probs(x) must have shape (examples, labels); got {probs.shape}.")
-    if (rows := np.flatnonzero(np.isnan(probs).any(1))).size:
-        raise ValueError(
-            f"x: the rule's probabilities are NaN at row {rows[0]}. "
-            "Look for a missing value, or a point outside the rule's domain."
-        )
-    return checks.distributions("rule.probs(x)", probs)
-
-
-def _refuse_impossible(rule: Rule, x: Any, y: np.ndarray, shares: np.ndarray | None) -> None:
-    impossible = _checked_probs(rule, x)[np.arange(len(y)), y] == 0
-    row = (impossible if shares is None else impossible & (shares > 0)).argmax()
-    raise ValueError(
-        f"The rule gives the label at row {row} probability zero, so its log loss is infinite. "
-        "Shift the rule, give the row a sample_weight of 0, or use loss='quadratic'."
-    )
-
-
-@jax.jit
-def _probs(rule: Rule, x: Any) -> jax.Array:
-    return jnp.asarray(rule.probs(x))

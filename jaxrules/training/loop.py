@@ -18,7 +18,14 @@ from jaxrules.solvers import Status
 from jaxrules.solvers.adapters import require_optimizer
 from jaxrules.solvers.constraints import CONSTRAINTS
 from jaxrules.training import variables
-from jaxrules.training.trainer import Progress, Settings, Trainer, Training, steps_per_epoch
+from jaxrules.training.trainer import (
+    Penalty,
+    Progress,
+    Settings,
+    Trainer,
+    Training,
+    steps_per_epoch,
+)
 
 DEFAULT_OPTIMIZER = optax.adam(0.05)
 DEFAULT_TOL = 1e-5
@@ -35,6 +42,7 @@ def train(
     *,
     loss: str = "log",
     sample_weight: ArrayLike | None = None,
+    penalty: Penalty = None,
     constraint: str = "softmax",
     trainable: Any = None,
     tol: ArrayLike = DEFAULT_TOL,
@@ -53,6 +61,8 @@ def train(
       optimizer: a built optimizer; by default `optax.adam(0.05)`. A new object recompiles.
       loss: "log" or "quadratic".
       sample_weight: (m,), not negative.
+      penalty: added to the mean loss. A function from the rule to a number; or a ridge, which
+        multiplies the sum of squares of the trained leaves that hold no distributions.
       constraint: "softmax" to train the logarithms of distributions, or "project" to train them
         as they are and project after each step.
       trainable: True for all leaves, or a tree of Booleans; by default `rule.trainable()`.
@@ -69,15 +79,15 @@ def train(
     >>> print(f"{training.rule.table[0, 0]:.3f}", training.converged)
     0.750 True
     """
-    options = loss, sample_weight, constraint, trainable, tol, max_steps, batch_size, key
-    trainer = _trainer(rule, x, y, optimizer, *options)
+    options = loss, sample_weight, penalty, constraint, trainable, tol, max_steps, batch_size, key
+    trainer = build_trainer(rule, x, y, optimizer, *options)
     epochs = math.ceil(max_steps / steps_per_epoch(len(trainer.examples[1]), batch_size)) + 1
     return _train(trainer, platforms.placeholder(), epochs)
 
 
 def train_in_slices(*arguments: Any, **options: Any) -> Training:
     """`train` for entry points, with every argument given. It can be interrupted."""
-    trainer = _trainer(*arguments, **options)
+    trainer = build_trainer(*arguments, **options)
     size = sum(map(np.size, jax.tree.leaves(trainer.examples)))
     with text.progress(trainer.max_steps, "step") as progress:  # type: ignore[arg-type]
         trainer = jax.device_put(trainer)
@@ -108,13 +118,14 @@ def as_inputs(x: Any) -> Any:
     return jax.tree.map(arrays.as_leaf, x, is_leaf=is_array)
 
 
-def _trainer(
+def build_trainer(
     rule: Rule,
     x: Any,
     y: ArrayLike,
     optimizer: optax.GradientTransformation,
     loss: str,
     sample_weight: ArrayLike | None,
+    penalty: Penalty,
     constraint: str,
     trainable: Any,
     tol: ArrayLike,
@@ -133,7 +144,14 @@ def _trainer(
     mask = variables.read_mask(rule, trainable)
     settings = Settings(optimizer, losses.read_loss(loss).mean, constraint, mask, batch_size)
     examples = as_inputs(x), arrays.as_leaf(y), arrays.as_leaf(sample_weight)
-    return Trainer(rule, examples, settings, tol, max_steps, key)
+    if callable(penalty):
+        penalty = jax.tree_util.Partial(penalty)
+    elif penalty is not None and all(jax.tree.leaves(variables.split(rule, mask)[1])):
+        raise ValueError(
+            f"A number as penalty is a ridge, but this {type(rule).__name__} trains only "
+            "distributions. Give a function of the rule."
+        )
+    return Trainer(rule, examples, settings, tol, max_steps, key, penalty)
 
 
 @functools.partial(jax.jit, static_argnames="epochs")
