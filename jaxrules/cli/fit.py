@@ -152,7 +152,7 @@ def _group(names: Sequence[str], classes: Sequence[Any]) -> dict[str, dict[Any, 
 def _ordered(classes: list[Any], groups: dict[str, dict[Any, str]]) -> list[Any]:
     """Two classes with the positive one last, if the labels and the columns' names agree on it."""
     named = {label for group in groups.values() for label in group}
-    numbers = {label: headers.truth(label) for label in classes}
+    numbers: dict[Any, Any] = {label: headers.truth(label) for label in classes}
     if len(set(numbers.values())) == 2 and all(isinstance(n, float) for n in numbers.values()):
         classes = sorted(classes, key=numbers.__getitem__)
         is_numbering = isinstance(classes[0], int) and len(groups) == 1  # As model_0, model_1.

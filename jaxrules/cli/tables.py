@@ -89,12 +89,9 @@ def read(
                 f"column {names[i]} counts the rows, or holds identifiers: it has only whole "
                 f"numbers. Give --ignore {names[i]!r}, --count-column or --weight-column."
             )
-        return Table(
-            values,
-            list(names) if header else None,
-            *(None if name is None else numbers[name].to_numpy() for name in special[:2]),
-            labels=None if label is None else _as_labels(cells[label]),
-        )
+        sample_weight, counts = (None if n is None else numbers[n].to_numpy() for n in special[:2])
+        labels = None if label is None else _as_labels(cells[label])
+        return Table(values, list(names) if header else None, sample_weight, counts, labels)
     except UnicodeError as error:
         raise ValueError(
             f"{path} is neither an .npy file nor {encoding or 'UTF-8'} text. Give its --encoding, "
