@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 
 def as_leaf(values: Any) -> Any:
     """Makes one leaf of a list or data frame. Arrays, numbers and None pass unchanged."""
-    if values is None or isinstance(values, jax.Array | int | float):
+    if values is None or type(values) is np.ndarray or isinstance(values, jax.Array | int | float):
         return values
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values)):
         return jnp.asarray(values)

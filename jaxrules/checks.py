@@ -77,7 +77,7 @@ def extra(module: str, name: str) -> Any:
 
 def untraced(arguments: Any, entry_point: str, core: str) -> None:
     try:
-        is_traced = _is_traced(arguments)
+        is_traced = not isinstance(arguments, np.ndarray) and _is_traced(arguments)
     except RecursionError:
         raise ValueError(f"An argument of {entry_point} is nested too deeply.") from None
     if is_traced:
@@ -103,6 +103,8 @@ def _is_traced(tree: Any) -> bool:
 
 def floats(name: str, values: Any, columns: Names = None) -> np.ndarray:
     """Converts to float64, without a copy where possible. A masked entry becomes NaN."""
+    if type(values) is np.ndarray and values.dtype == float:
+        return values
     try:
         array = np.asanyarray(values)
     except ValueError as error:
@@ -185,7 +187,11 @@ def distributions(name: str, probs: np.ndarray, columns: Names = None) -> np.nda
             with np.errstate(all="ignore"):
                 sums = part @ np.ones(part.shape[1])  # Far quicker than `sum` on a short axis.
                 if out is not None:
-                    np.divide(part, sums[:, None], out=out[block].reshape(part.shape))
+                    # NumPy is quickest with the longer axis innermost.
+                    order: Any = "F" if part.shape[1] < 8 else "C"
+                    np.multiply(
+                        part, 1 / sums[:, None], out[block].reshape(part.shape), order=order
+                    )
             error = max(sums.max(initial=1) - 1, 1 - sums.min(initial=1))
             return error if part.min(initial=0) >= 0 else math.inf
 

@@ -1,10 +1,11 @@
 """Rows are paired by position, so indexes that say otherwise are refused."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+
+_PLAIN = (np.ndarray, type(None))
 
 
 def require_aligned(**arguments: object) -> None:
@@ -16,17 +17,17 @@ def require_aligned(**arguments: object) -> None:
       arguments: the entry point's arguments that have a row per example, under their own names.
     """
     distinct: dict[str, Any] = {}
-    for place, index in itertools.chain(*itertools.starmap(_indexes, arguments.items())):
-        if any(map(index.equals, distinct.values())):
-            continue
-        for other_place, other in distinct.items():
-            if _same_keys(index, other):
+    for name, data in arguments.items():
+        for place, index in () if isinstance(data, _PLAIN) else _indexes(name, data):
+            if any(map(index.equals, distinct.values())):
+                continue
+            if other := next((key for key in distinct if _same_keys(index, distinct[key])), None):
                 raise ValueError(
-                    f"The indexes of {other_place} and {place} hold the same keys in another "
-                    "order. To pair rows by key, reorder one with .loc[other.index]; to pair them "
-                    "by position, drop the index with .to_numpy() or .reset_index(drop=True)."
+                    f"The indexes of {other} and {place} hold the same keys in another order. To "
+                    "pair rows by key, reorder one with .loc[other.index]; to pair them by "
+                    "position, drop the index with .to_numpy() or .reset_index(drop=True)."
                 )
-        distinct[place] = index
+            distinct[place] = index
 
 
 def require_same_axes(name: str, array: Any, first: Any) -> None:
@@ -44,8 +45,6 @@ def require_same_axes(name: str, array: Any, first: Any) -> None:
 
 def _indexes(place: str, data: Any) -> Iterator[tuple[str, Any]]:
     """The row index of `data`, or of each of its parts."""
-    if data is None or isinstance(data, np.ndarray):
-        return
     if isinstance(data, Mapping):
         for key, part in data.items():
             yield from _indexes(f"{place}[{key!r}]", part)

@@ -47,6 +47,8 @@ def encode(
     else:
         is_boolean = isinstance(labels[0], bool | np.bool_) and num_labels == 2
         classes = np.arange(num_labels).astype(bool if is_boolean else int)
+        if labels.dtype.kind in "biu" and labels.min() >= 0 and labels.max() < num_labels:
+            return labels.astype(int), classes
         demand = (
             f"must be Booleans or integers from 0 to {num_labels - 1}{hint}, "
             "unless classes= lists the labels in column order"
@@ -103,6 +105,8 @@ def distinct(name: str, labels: np.ndarray) -> np.ndarray:
 
 def vector(name: str, values: Any) -> np.ndarray:
     """The argument `name` as a one-dimensional array, with each label's type intact."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        return values
     if isinstance(values, list | tuple):
         # NumPy would turn [1, "a"] into strings, mangle enums, and make tuples a second axis.
         kinds = set(map(type, values))

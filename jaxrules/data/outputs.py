@@ -32,6 +32,9 @@ class Form(NamedTuple):
     aliases: Names | None = None
 
 
+_UNKNOWN = Form()
+
+
 class Outputs(NamedTuple):
     """Values, (m, s) in float64 or (m, s, K) for `check_probs`, and their form."""
 
@@ -69,12 +72,13 @@ def read(
       form: the classes, in whose order named columns are put, and the headers seen so far.
       rows, rules: their numbers, if known, which settle which way a list of arrays runs.
     """
-    names, form = rule_names(name, data), form or Form()
-    if (parts := _parts(data, names)) is not None:
+    names, form = rule_names(name, data), form or _UNKNOWN
+    if type(data) is np.ndarray and names is None:
+        # `check_probs` widens single precision as it normalises it, in one pass.
+        values = data if data.ndim == 3 and data.dtype == np.float32 else checks.floats(name, data)
+    elif (parts := _parts(data, names)) is not None:
         require_aligned(**{name: parts})
         values, form = _stack(name, parts, form)
-    elif type(data) is np.ndarray and data.ndim == 3 and data.dtype == np.float32:
-        values = data  # `check_probs` widens it as it normalises it, in one pass.
     else:
         ambiguity.check_orientation(name, data, rows, rules)
         values = checks.floats(name, data, names)
@@ -156,7 +160,7 @@ def read_rules(name: str, data: Any, form: Form, size: int, used: np.ndarray) ->
         raise ValueError(f"{name} has {values.shape[1]} rules, but the fit has {size}.")
     if present and values.ndim == 2 and form.classes is not None:
         ambiguity.check_not_classes(name, values, present, form.classes)
-    values = values if len(used) == size else values[:, used]
+    values = values if len(used) == size else values.take(used, 1)
     return Outputs(values, found._replace(names=tuple(used.tolist())))
 
 
@@ -206,9 +210,9 @@ def check_probs(
         return probs
     if probs.ndim == 3:
         return checks.distributions(name, probs, names)
-    checks.non_negative(name, probs, names)
-    if probs.max(initial=0) <= 1:
+    if probs.min(initial=0) >= 0 and probs.max(initial=0) <= 1:
         return probs
+    checks.non_negative(name, probs, names)
     valid = probs <= 1 + np.maximum(checks.sum_rounding(2), checks.half_rounding(probs))
     checks.require(name, probs, valid, "must hold P(label 1), at most 1", names)
     return np.minimum(probs, 1)

@@ -25,11 +25,12 @@ class Weights(NamedTuple):
 
     def shares(self) -> np.ndarray:
         """Returns each row's share of the mean loss, (m,), which sums to 1."""
-        given = [w / w.max() for w in (self.sample_weight, self.counts) if w is not None]
-        if not given:
+        if self.sample_weight is None and self.counts is None:
             return np.full(self.rows, 1 / self.rows)
+        given = [w / w.max() for w in (self.sample_weight, self.counts) if w is not None]
         product = given[0] if len(given) == 1 else given[0] * given[1]
-        return product / product.sum()
+        product /= product.sum()
+        return product
 
     def evidence(self) -> np.ndarray:
         """Returns the number of examples that each row is worth, (m,).
@@ -57,11 +58,11 @@ class Weights(NamedTuple):
 
 def read(sample_weight: ArrayLike | None, counts: ArrayLike | None, rows: int) -> Weights:
     """Checks an entry point's arguments of these names, for a table of so many rows."""
-    relative, repeats = (
-        None if values is None else checks.weights(name, values, rows, per="example")
-        for name, values in (("sample_weight", sample_weight), ("counts", counts))
-    )
-    if repeats is not None:
+    relative = repeats = None
+    if sample_weight is not None:
+        relative = checks.weights("sample_weight", sample_weight, rows, per="example")
+    if counts is not None:
+        repeats = checks.weights("counts", counts, rows, per="example")
         demand = "must be at most 2^53 (weights of any scale go in sample_weight)"
         checks.require("counts", repeats, repeats <= _MOST_EXAMPLES, demand)
         if relative is not None and not relative[repeats > 0].any():
