@@ -54,30 +54,20 @@ def device_memory(device: Any) -> float:
 
 def on_cpu() -> contextlib.AbstractContextManager[Any]:
     """A context for work made of many tiny calls, each of which would wait for an accelerator."""
-    return contextlib.nullcontext() if _uses_cpu() else jax.default_device("cpu")
+    return contextlib.nullcontext() if uses_cpu() else jax.default_device("cpu")
 
 
 def lanes(footprint: int) -> int:
     """How many jobs, each working on this many numbers, to run as one batch on one device."""
     # A core works best within its cache. An accelerator needs many lanes to be busy.
-    most, numbers = (256, 2**18) if _uses_cpu() else (2**15, 2**26)
+    most, numbers = (256, 2**18) if uses_cpu() else (2**15, 2**26)
     return min(most, max(numbers // max(footprint, 1), 1))
 
 
 def workers(devices: int = 1) -> int:
     """How many threads keep the devices busy, if each batch spans this many of them."""
     # An accelerator needs only a second thread, to fetch one batch while it runs the next.
-    return math.ceil(cores() / devices) if _uses_cpu() else 2
-
-
-def outermost_jit(function: Callable[..., T]) -> Callable[..., T]:
-    """`jax.jit` for a program that no other contains, so that it can choose its compiler."""
-    # On jax 0.10 the older CPU code generator takes half as long, for code a tenth slower.
-    options = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
-    for_cpu, for_others = jax.jit(function, compiler_options=options), jax.jit(function)
-    return functools.wraps(function)(
-        lambda *arguments: (for_cpu if _uses_cpu() else for_others)(*arguments)
-    )
+    return math.ceil(cores() / devices) if uses_cpu() else 2
 
 
 def in_parallel(
@@ -132,5 +122,6 @@ def map_blocks(work: Callable[[slice], T], table: np.ndarray) -> list[T]:
         return list(itertools.chain.from_iterable(parts))
 
 
-def _uses_cpu() -> bool:
+def uses_cpu() -> bool:
+    """Whether the devices to work on are CPUs."""
     return devices()[0].platform == "cpu"

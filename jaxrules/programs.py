@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from jaxrules import machine
+from jaxrules.builds import MOST_KEPT, Builds
 
 # JAX keys its traces by this context, so a new value bypasses them all and clears none.
 _generation = jax.make_user_context()
@@ -22,32 +23,44 @@ _LAPACK_CAN_HANG = jax.__version_info__ < (0, 11, 1)
 
 
 @dataclasses.dataclass
-class Program:
-    """A lowered function, which is compiled when it is first needed. Equal keys mean equal code."""
+class _Code:
+    """A lowered function. Equal keys mean equal code."""
 
     key: Hashable
     lowered: jax.stages.Lowered = dataclasses.field(compare=False)
-    _lock: threading.Lock = dataclasses.field(default_factory=threading.Lock, compare=False)
+    builds: Builds = dataclasses.field(compare=False)
 
     def __hash__(self) -> int:
         return hash(self.key)
 
     @functools.cached_property
     def may_deadlock(self) -> bool:
-        """Whether it is unsafe to run beside itself."""
         return _LAPACK_CAN_HANG and _BATCHED_LAPACK.search(self.lowered.as_text()) is not None
 
-    @functools.cached_property
-    def run(self) -> jax.stages.Compiled:
-        """The compiled function."""
-        with self._lock:  # A second thread then finds JAX's copy.
-            return self.lowered.compile()
+
+class Program:
+    """A function that is compiled when first needed, and then keeps to that one build."""
+
+    def __init__(self, code: _Code, work: float) -> None:
+        self._code, self._work = code, work
+
+    @property
+    def may_deadlock(self) -> bool:
+        """Whether it is unsafe to run beside itself."""
+        return self._code.may_deadlock
 
     @functools.cached_property
     def bytes_needed(self) -> int:
         """The working memory and the results of one call, on each device."""
-        sizes: Any = self.run.memory_analysis()
+        sizes: Any = self._build.memory_analysis()
         return sizes.temp_size_in_bytes + sizes.output_size_in_bytes if sizes else 0
+
+    def run(self, *arguments: Any) -> Any:
+        return self._code.builds.call(self._build, *arguments)
+
+    @functools.cached_property
+    def _build(self) -> jax.stages.Compiled:
+        return self._code.builds.choose(self._work)
 
 
 class Compiler:
@@ -67,8 +80,11 @@ class Compiler:
         """The context in which this compiler traces."""
         return tracing(self._token)
 
-    def build(self, jitted: Any, static: Hashable, *arguments: Any) -> Program:
-        """The program for `jitted(static, *arguments)`, to be called with the `arguments` alone."""
+    def build(self, jitted: Any, static: Hashable, *arguments: Any, work: float) -> Program:
+        """The program for `jitted(static, *arguments)`, to be run on the `arguments` alone.
+
+        In all its runs it will read about `work` numbers.
+        """
         leaves, structure = jax.tree.flatten(arguments)
         signature = jitted, static, structure, tuple(map(jax.typeof, leaves))
         with self._lock:
@@ -78,7 +94,9 @@ class Compiler:
                     lowered = traced.lower()
                 code = traced.jaxpr if self._token is None else _digest(traced, lowered)
                 key = code, structure, tuple(machine.devices())
-                self._built[signature] = _shared(Program(key, lowered))
+                self._built[signature] = Program(
+                    _shared(_Code(key, lowered, Builds(lowered))), work
+                )
             return self._built[signature]
 
 
@@ -94,10 +112,10 @@ def tracing(token: Hashable = None) -> contextlib.AbstractContextManager[Any]:
     return _generation((token,) if jax.debug_nans.value else token)
 
 
-@functools.lru_cache(64)
-def _shared(program: Program) -> Program:
-    """The first program that had this one's key."""
-    return program
+@functools.lru_cache(MOST_KEPT)
+def _shared(code: _Code) -> _Code:
+    """The first code that had this one's key."""
+    return code
 
 
 def _digest(traced: jax.stages.Traced, lowered: jax.stages.Lowered) -> Hashable:

@@ -39,6 +39,11 @@ class Job(Pytree, abc.ABC):
         """Whether it may run too long to be left uninterrupted."""
         return False
 
+    @property
+    def stable(self) -> bool:
+        """Whether rounding barely changes its result, so that a quick build may serve."""
+        return False
+
     def footprint(self) -> int:
         """Roughly how many numbers it works on for one item."""
         return sum(map(np.size, jax.tree.leaves(self)))
@@ -88,6 +93,7 @@ class Runner:
         Fewer run at once if so many do not fit in memory.
       workers: the number of threads; by default what keeps the devices busy.
       compiler: the source of programs, which runners may share.
+      batches: how many jobs will share each program.
     """
 
     def __init__(
@@ -96,8 +102,9 @@ class Runner:
         lanes: int | None = None,
         workers: int | None = None,
         compiler: programs.Compiler | None = None,
+        batches: int = 1,
     ) -> None:
-        self._count, self._lanes = count, lanes
+        self._count, self._lanes, self._batches = count, lanes, batches
         self._devices = machine.devices()
         self._workers = workers or machine.workers(len(self._devices))
         self._mesh = Mesh(self._devices, "lanes") if len(self._devices) > 1 else None
@@ -183,10 +190,12 @@ class Runner:
         return jax.tree.map(lambda leaf: np.asarray(leaf)[:length], results)
 
     def _call(self, job: Job, lanes: int, method: str, *arguments: Any) -> Any:
+        # Two builds round differently, and some jobs would amplify that.
+        work = self._batches * self._count * job.footprint() if job.stable else math.inf
+
         def build(vectorised: bool) -> programs.Program:
-            return self._compiler.build(
-                _each_lane, (method, self._mesh, vectorised), job, arguments
-            )
+            form = method, self._mesh, vectorised
+            return self._compiler.build(_each_lane, form, job, arguments, work=work)
 
         program = build(True)
         program = build(False) if program.may_deadlock else program

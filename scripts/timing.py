@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import multiprocessing
 import statistics
+import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
@@ -21,12 +22,24 @@ def seconds(call: Callable[[], object]) -> float:
 def warm(call: Callable[[], object], budget: float = 1.0) -> float:
     """The median time of further calls: at least 3, and as many as fill the budget."""
     time.sleep(0.2)  # A BLAS that the last contestant used spins for a while, and holds the cores.
-    seconds(call)
+    _settle(call)
     times: list[float] = []
     deadline = time.perf_counter() + budget
     while len(times) < 3 or time.perf_counter() < deadline:
         times.append(seconds(call))
     return statistics.median(times)
+
+
+def _settle(call: Callable[[], object]) -> None:
+    """Repeats the call until jaxrules has moved on from its quick builds."""
+    deadline = time.perf_counter() + 0.5
+    for _ in range(2):
+        seconds(call)
+    while time.perf_counter() < deadline:
+        seconds(call)
+    for thread in threading.enumerate():
+        if thread.name == "jaxrules.builds":  # By name, since a release may lack the module.
+            thread.join()
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:

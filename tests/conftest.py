@@ -1,5 +1,9 @@
+import threading
+
 import jax
 import pytest
+
+from jaxrules import builds
 
 # A silent broadcast or change of dtype is a bug, and users may run with these settings on.
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -14,11 +18,12 @@ def x64():
 
 @pytest.fixture
 def compilations():
-    """A list that gains an entry whenever XLA compiles a program."""
+    """A list that gains an entry whenever a caller waits for XLA to compile."""
     events = []
 
     def listen(event, duration, **_):
-        if event.endswith("backend_compile_duration"):
+        in_background = threading.current_thread().name == builds.__name__
+        if event.endswith("backend_compile_duration") and not in_background:
             events.append(duration)
 
     jax.monitoring.register_event_duration_secs_listener(listen)

@@ -81,14 +81,6 @@ def test_every_named_solver_is_among_those_programs():
     assert {f"solve, {name}" for name in NAMED} <= PROGRAMS.keys()
 
 
-def test_only_a_cpu_gets_the_cpus_compiler_options(monkeypatch):
-    built = []
-    monkeypatch.setattr(jax, "jit", lambda function, **options: lambda: built.append(options))
-    monkeypatch.setattr(machine, "_uses_cpu", lambda: False)
-    machine.outermost_jit(print)()
-    assert built == [{}]
-
-
 class Hungry(jaxrules.Task):
     """Works on 800 kB, of which its footprint says nothing."""
 
@@ -98,20 +90,16 @@ class Hungry(jaxrules.Task):
 
 @pytest.mark.parametrize("foreseen", [True, False])
 def test_chunks_shrink_to_the_devices_memory(monkeypatch, foreseen):
-    run, needs = programs.Program.run.func, []
+    run, needs = programs.Program.run, []
 
-    def limited(program):
-        def call(*arguments):
-            needs.append(program.bytes_needed)
-            if program.bytes_needed > 12e6:
-                raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
-            return run(program)(*arguments)
-
-        call.memory_analysis = run(program).memory_analysis
-        return call
+    def limited(program, *arguments):
+        needs.append(program.bytes_needed)
+        if program.bytes_needed > 12e6:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        return run(program, *arguments)
 
     expected = jaxrules.sweep(Hungry(), 0.1, 0.1, 16, sample_sizes=1, workers=1).excess
-    monkeypatch.setattr(programs.Program, "run", property(limited))
+    monkeypatch.setattr(programs.Program, "run", limited)
     if foreseen:
         monkeypatch.setattr(machine, "device_memory", lambda device: 12e6)
     assert_allclose(

@@ -8,6 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrules import runner, text
+from jaxrules.builds import Tiered
 from jaxrules.solvers import loop
 from jaxrules.solvers.base import Solver
 from jaxrules.solvers.loop import Loop, Run
@@ -24,6 +25,10 @@ def are_needed(solver: Solver, size: int, num_rules: int) -> bool:
 
 class SolverJob(runner.Job):
     """Makes a sample from an item, runs a solver on it, and judges the solution."""
+
+    @property
+    def stable(self) -> bool:
+        return not self.sliced  # Newton's few steps end at the optimum.
 
     def draw(self, item: Any) -> Any:
         """What the loop and the verdict need of the item. Slices carry it along."""
@@ -74,16 +79,16 @@ def solve(
     return _finish(settings, run)
 
 
-@jax.jit
+@Tiered
 def _start(settings: tuple[Any, ...]) -> Run:
     return Loop.build(*settings).start()
 
 
-@jax.jit
+@Tiered
 def _advance(settings: tuple[Any, ...], run: Run, steps: Array) -> Run:
     return Loop.build(*settings).advance(run, run.steps + steps)
 
 
-@jax.jit
+@Tiered
 def _finish(settings: tuple[Any, ...], run: Run) -> Solution:
     return Loop.build(*settings).finish(run)

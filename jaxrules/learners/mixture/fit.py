@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrules import checks, machine
+from jaxrules import checks
+from jaxrules.builds import Tiered
 from jaxrules.data import digest, frames
 from jaxrules.fit import ConvergenceWarning
 from jaxrules.learners.mixture import copies, gains, inputs, optima, padding
@@ -229,7 +230,7 @@ def _unscaled(data: Inputs, solver: Solver) -> Problem:
     return data.problem.replace(outputs=table)
 
 
-@machine.outermost_jit
+@Tiered
 def _solve_and_diagnose(
     problem: Problem,
     penalised: Problem | None,
