@@ -11,13 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-from scipy.special import gammaln
 
 _Pair = tuple[Array, Array]
 _LONGEST_CHAIN = 256
 _SMALL = np.arange(1, 33)
 _STIRLING_ERRORS = (
-    gammaln(_SMALL) - (_SMALL - 0.5) * np.log(_SMALL) + _SMALL - np.log(2 * np.pi) / 2
+    np.vectorize(math.lgamma)(_SMALL)
+    - (_SMALL - 0.5) * np.log(_SMALL)
+    + _SMALL
+    - np.log(2 * np.pi) / 2
 )
 
 

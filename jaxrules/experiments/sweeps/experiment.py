@@ -44,7 +44,7 @@ class Experiment:
         # A trial that cannot be traced has now run once, and compiled what it needs.
         if not (task.traceable or self.is_builtin or workers) and programs.any_may_deadlock():
             workers = 1
-        self._runner = Runner(len(seeds), chunk_size, workers, self._compiler)
+        self._runner = Runner(len(seeds), chunk_size, workers, self._compiler, len(cells))
 
     def cell(self, epsilon: float, delta: float, sample_size: int) -> Cell:
         return Cell(epsilon, delta, sample_size, self.task.plan(epsilon, delta, self.options))
@@ -89,6 +89,10 @@ class _Trial(Job):
     def sliced(self) -> bool:
         # A subclass with a `trial` of its own must get that one.
         return type(self.task).trial is SolverTask.trial and self.task.runs_long(self.plan)
+
+    @property
+    def stable(self) -> bool:
+        return type(self.task).trial is SolverTask.trial and not self.sliced
 
     def footprint(self) -> int:
         return self.task.footprint(self.plan)

@@ -92,8 +92,7 @@ def fit_mixture(
     if init is not None:
         init = _by_rule("init", init.to_dict() if isinstance(init, MixtureFit) else init, names)
         init = checks.shares("init", init, len(names), per="rule")
-    if max_steps is not None:
-        max_steps = checks.count("max_steps", max_steps, least=0, most=np.iinfo(np.int64).max)
+    max_steps = checks.step_cap(max_steps)
     tol = None if tol is None else checks.number("tol", tol) / data.scale
     return fit_inputs(data, loss, names, read_prior(prior, names), solver, tol, init, max_steps)
 
@@ -116,13 +115,8 @@ def fit_inputs(
     penalised = None if prior is None else _with_prior(data, prior)
 
     with jax.enable_x64(True):
-        problem, solution = unscaled or penalised or data.compact, None
-        if unscaled or slices.are_needed(method, problem.outputs.size, problem.num_rules):
-            solution = slices.solve(problem, method, init=init, max_steps=max_steps)
-        packed = _solve_and_diagnose(data.compact, penalised, solution, method, init, max_steps)
-        packed = np.array(packed)
-    weights, own_losses, gradient = packed[: 3 * len(names)].reshape(3, -1)
-    least_loss, gap, steps, status, shift = packed[3 * len(names) :].tolist()
+        vectors, scalars = _solve(data.compact, penalised, unscaled, method, init, max_steps)
+    (weights, own_losses, gradient), (least_loss, gap, steps, status, shift) = vectors, scalars
 
     counted = data.shares > 0
     weights = copies.share_equally(weights, data.outputs, counted, prior)
@@ -228,6 +222,29 @@ def _unscaled(data: Inputs, solver: Solver) -> Problem:
     num_labels = None if data.classes is None else len(data.classes)
     solver.check_input("likelihoods", table, num_labels, data.names)
     return data.problem.replace(outputs=table)
+
+
+def _solve(
+    problem: Problem,
+    penalised: Problem | None,
+    unscaled: Problem | None,
+    solver: Solver,
+    init: np.ndarray | None,
+    max_steps: int | None,
+) -> tuple[tuple[np.ndarray, ...], list[float]]:
+    """The vectors and the scalars of `_solve_and_diagnose`, for the user's own rules."""
+    objective, rules = unscaled or penalised or problem, problem.num_rules
+    order, solution = np.arange(rules), None
+    if unscaled or slices.are_needed(solver, objective.outputs.size, rules):
+        solution = slices.solve(objective, solver, init=init, max_steps=max_steps)
+    elif init is None and max_steps is None:  # Copies of rules would change the first steps.
+        order = padding.rule_order(problem)
+        problem = padding.with_rules(problem, order)
+        penalised = penalised and padding.with_rules(penalised, order)
+    packed = np.array(_solve_and_diagnose(problem, penalised, solution, solver, init, max_steps))
+    weights, *others = packed[: 3 * len(order)].reshape(3, -1)
+    vectors = np.bincount(order, weights), *(vector[:rules] for vector in others)
+    return vectors, packed[3 * len(order) :].tolist()
 
 
 @Tiered

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from jaxrules import arrays
 from jaxrules.data import outputs
 from jaxrules.solvers import QuadraticProblem
 
@@ -42,4 +43,6 @@ def condense(moments: np.ndarray) -> QuadraticProblem:
     along = moments[0, 1:]
     values, axes = np.linalg.eigh(moments[1:, 1:] - np.outer(along, along))
     vectors = np.column_stack([1 + along, axes * np.sqrt(np.maximum(values, 0))])
+    # Labels that never occur make up one of a few sizes.
+    vectors = np.pad(vectors, [(0, 0), (0, max(arrays.bucket(len(along)), 4) - len(along))])
     return QuadraticProblem(vectors[None], np.zeros(1, int), np.ones(1))

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from jaxrules import arrays
+from jaxrules.solvers import Problem
 
 _LARGE = 2**20
+_MANY_RULES = 64
 
 
 def allocate(rows: int, *row_shape: int) -> np.ndarray:
@@ -26,6 +28,25 @@ def pad(values: np.ndarray, table: np.ndarray) -> np.ndarray:
     padded = _aligned((len(table),), values.dtype)
     padded[: len(values)], padded[len(values) :] = values, 0
     return padded
+
+
+def rule_order(problem: Problem) -> np.ndarray:
+    """The rules' numbers, then some again to make up one of a few counts, if that costs little.
+
+    Copies change neither the least loss nor the gap, whichever the loss.
+    """
+    rules, size = problem.num_rules, problem.outputs.size
+    # Among many rules the solve takes far longer than copying the table.
+    most, per_doubling = (2 * _LARGE, 4) if rules > _MANY_RULES else (_LARGE // 2, 2)
+    return np.arange(max(arrays.bucket(rules, per_doubling), 4) if size <= most else rules) % rules
+
+
+def with_rules(problem: Problem, order: np.ndarray) -> Problem:
+    """The problem over the rules of `rule_order`."""
+    if len(order) == problem.num_rules:
+        return problem
+    table = _aligned((*problem.outputs.shape[:-1], len(order)), float)
+    return problem.replace(outputs=problem.outputs.take(order, -1, table, mode="clip"))
 
 
 def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

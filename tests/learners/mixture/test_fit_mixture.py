@@ -175,3 +175,17 @@ def test_fits_of_one_shape_compile_once_and_leave_nothing_behind(compilations):
         fit_mixture(table, sample_weight=counts, tol=10 ** rng.uniform(-10, -3))
     assert not compilations
     assert len(jax.live_arrays()) <= arrays
+
+
+@pytest.mark.parametrize("loss", ["log", "quadratic"])
+def test_similar_numbers_of_rules_share_a_program(compilations, loss):
+    probs, labels = oracles.classifiers(np.random.default_rng(0), 120, 12)
+    fit_mixture(probs, labels, loss=loss)
+    compilations.clear()
+    for rules in 9, 10, 11:
+        fit, part = fit_mixture(probs[:, :rules], labels, loss=loss), probs[:, :rules]
+        if loss == "log":
+            assert oracles.log_gap(oracles.seen(part, labels), fit.weights) < 1e-9
+        else:
+            assert oracles.quadratic_gap(part, labels, fit.weights) < 1e-9
+    assert not compilations
