@@ -2,7 +2,7 @@
 
 import sys
 
-from jaxrules.cli import main
+from jaxrules.cli import console
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(console())

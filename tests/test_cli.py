@@ -100,3 +100,12 @@ def test_two_hosts_of_three_devices_give_what_one_device_gives(task_file, tmp_pa
     alone = sweep(REALISABLE, [0.1, 0.05], 0.1, 20).excess[:, 0, :19]
     assert_allclose(pd.read_csv(tmp_path / "trials.csv").excess, alone.ravel(), atol=1e-12)
     assert_allclose(read_store(tmp_path / "store")["excess"], alone[::-1].ravel(), atol=1e-12)
+
+
+def test_the_command_keeps_its_programs_in_a_private_cache(tmp_path):
+    np.save(tmp_path / "table.npy", [[0.8, 0.2], [0.3, 0.8]])
+    settings = {name: value for name, value in os.environ.items() if "CACHE" not in name}
+    command = [sys.executable, "-m", "jaxrules", "fit", tmp_path / "table.npy"]
+    subprocess.run(command, env=settings | {"XDG_CACHE_HOME": str(tmp_path)}, check=True)
+    assert any((tmp_path / "jaxrules").iterdir())
+    assert os.name == "nt" or (tmp_path / "jaxrules").stat().st_mode & 0o077 == 0

@@ -1,11 +1,15 @@
 """The `jaxrules` command: flags in, a table out."""
 
 import argparse
+import contextlib
 import os
+import pathlib
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
+
+import jax
 
 import jaxrules
 from jaxrules.cli import bounds, compare, fit, sweep
@@ -14,6 +18,18 @@ from jaxrules.cli import bounds, compare, fit, sweep
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}\n")
+
+
+def console() -> int:
+    """The command as a process of its own, which keeps its compiled programs for the next."""
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        caches = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+        with contextlib.suppress(OSError):  # It only saves time.
+            # Private, since whoever can write to it can run code as this user.
+            (caches / "jaxrules").mkdir(0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(caches / "jaxrules"))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    return main()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
