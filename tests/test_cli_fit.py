@@ -92,6 +92,7 @@ def test_columns_for_every_class_are_grouped_by_rule(saved, classes):
         (np.log(FRAME), "", "without --log or --log10"),
         (FRAME.reset_index(), "", "--ignore 'index'"),
         (np.log(FRAME).assign(site=[71, 5, 903, 12, 40] * 2), "--log", "--ignore 'site'"),
+        (FRAME.assign(Weight=0.1), "", "--weight-column"),
         (FRAME.assign(year=2024), "", "--ignore 'year'"),
         (FRAME.assign(word="the"), "", "--ignore 'word'"),
         (FRAME.reset_index().to_csv(header=False, index=False), "", "--ignore '1'"),

@@ -84,11 +84,7 @@ def read(
         rules = numbers.drop(columns=special, errors="ignore")
         _refuse_totals(cells.iloc[:, 0], rules)
         values, names = rules.to_numpy(float), tuple(rules.columns)
-        if (i := ambiguity.find_identifier(values, names)) is not None:
-            raise ValueError(
-                f"column {names[i]} counts the rows, or holds identifiers: it has only whole "
-                f"numbers. Give --ignore {names[i]!r}, --count-column or --weight-column."
-            )
+        _require_rules(values, names)
         sample_weight, counts = (None if n is None else numbers[n].to_numpy() for n in special[:2])
         labels = None if label is None else _as_labels(cells[label])
         return Table(values, list(names) if header else None, sample_weight, counts, labels)
@@ -199,6 +195,19 @@ def _refuse_totals(first_column: "pd.Series", rules: "pd.DataFrame") -> None:
     is_sum = len(labels) > 2 and ratios.size > 1 and np.allclose(ratios, 1, 1e-4)
     if is_sum or (_TOTAL.fullmatch(last) and last not in labels):
         raise ValueError(f"line {rules.index[-1]} is a summary, not an example. Remove it.")
+
+
+def _require_rules(values: np.ndarray, names: frames.Names) -> None:
+    if (i := ambiguity.find_bookkeeping(names)) is not None:
+        raise ValueError(
+            f"column {names[i]} would count as a rule. Name it in --weight-column, --count-column, "
+            "--label or --ignore; or, if it is a rule, rename it."
+        )
+    if (i := ambiguity.find_identifier(values, names)) is not None:
+        raise ValueError(
+            f"column {names[i]} counts the rows, or holds identifiers: it has only whole numbers. "
+            f"Give --ignore {names[i]!r}, --count-column or --weight-column."
+        )
 
 
 def _as_numbers(cells: "pd.DataFrame", decimal: str, header: bool) -> "pd.DataFrame":

@@ -17,6 +17,9 @@ _GLANCE = 16  # So many rows clear most columns of suspicion.
 _IDENTIFIER = re.compile(
     r"(|unnamed: \d+|level_\d+|index|idx|id|.*[_ .]id|row|rowid|\.\.\.1)", re.I
 )
+_BOOKKEEPING = re.compile(
+    r"((sample|case)[_ .]?)?weights?|counts?|freq(uency)?|labels?|y_true", re.I
+)
 
 
 def check_orientation(name: str, data: Any, rows: int | None, rules: int | None) -> None:
@@ -65,13 +68,23 @@ def find_identifier(table: np.ndarray, names: Names | None) -> int | None:
     return None
 
 
-def check_not_identifiers(name: str, table: np.ndarray, names: Names | None) -> None:
-    """Refuses a column such as "Unnamed: 0", which would take all the weight."""
+def find_bookkeeping(names: Names) -> int | None:
+    """The first column whose name says that it holds weights, counts or labels."""
+    return next((i for i, key in enumerate(names) if _BOOKKEEPING.fullmatch(str(key))), None)
+
+
+def check_all_rules(name: str, table: np.ndarray, names: Names | None) -> None:
+    """Refuses a column such as "Unnamed: 0" or "weight", which would pass for a rule."""
     if names is None:
         # An array is taken at its word, unless its first column counts the rows.
         begins_so = table[:4, 0].tolist() in ([0, 1, 2, 3], [1, 2, 3, 4])
         if begins_so and (np.diff(table[:, 0]) == 1).all() and (table != table.round()).any():
             raise ValueError(f"Column 0 of {name} holds row numbers. Pass {name}[:, 1:].")
+    elif (i := find_bookkeeping(names)) is not None:
+        raise ValueError(
+            f"Column {names[i]!r} of {name} would count as a rule. Pass it as sample_weight=, "
+            "counts= or labels=, or drop it. If it is a rule, pass an array and names=."
+        )
     elif (i := find_identifier(table, names)) is not None:
         raise ValueError(
             f"Column {names[i]!r} of {name} holds whole numbers, like row numbers or identifiers. "

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrules import checks
-from jaxrules.data import absent, ambiguity, frames, headers, labels, weights
+from jaxrules.data import absent, ambiguity, frames, headers, labels
 from jaxrules.data.alignment import require_aligned, require_same_axes
 from jaxrules.data.frames import Names, distinct, match_by_name  # noqa: F401
 from jaxrules.schema import stored
@@ -132,7 +132,7 @@ def read_likelihoods(name: str, table: Any, log: bool) -> Outputs:
         )
         raise ValueError(f"{name} must have shape (examples, rules); got {values.shape}. {advice}")
     require_rows(name, values)
-    ambiguity.check_not_identifiers(name, values, form.names)
+    ambiguity.check_all_rules(name, values, form.names)
     return Outputs(values, form)
 
 
@@ -183,11 +183,6 @@ def read_like(
     if form.classes is not None and num_labels != len(form.classes):
         raise ValueError(f"{name} is for {num_labels} labels, but the fit has {len(form.classes)}.")
     return check_probs(name, probs, found.names, missing)
-
-
-def example_shares(sample_weight: Any, rows: int) -> np.ndarray:
-    """The checked sample weights, scaled to sum to 1."""
-    return weights.read(sample_weight, None, rows).shares()
 
 
 def require_rows(name: str, values: np.ndarray) -> None:

@@ -58,8 +58,8 @@ _STAND_INS = {int: _NUMBER, float: _NUMBER, np.ndarray: (np.ndarray, jax.Array)}
 def validate(value: Any, place: str = "model", in_fit: bool = False) -> None:
     """Raises a `ValueError` at the first field of the wrong type, shape or range.
 
-    A rule on its own may be a batch from `vmap`, or a gradient. So it may have leading axes, and
-    only a rule inside a fit must hold probabilities.
+    A rule on its own may be a batch from `vmap`, a gradient or a mask. So it may have leading
+    axes, and only a rule inside a fit must hold probabilities.
     """
     if isinstance(value, Rule):
         require_shallow(value)
@@ -105,7 +105,8 @@ def _check_axes(model: object, axes_of: dict[str, str], place: str, in_fit: bool
     sizes = {"4": 4}
     for name, axes in axes_of.items():
         value, axis_names = operator.attrgetter(name)(model), axes.split()
-        if value is None and not isinstance(model, Rule):
+        is_mask = isinstance(value, bool) and not in_fit
+        if is_mask or (value is None and not isinstance(model, Rule)):
             continue
         shape = (len(value),) if isinstance(value, tuple) else np.shape(value)
         is_batch = isinstance(model, Rule) and not in_fit and len(shape) > len(axis_names)

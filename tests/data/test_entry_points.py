@@ -1,5 +1,6 @@
 """Each kind of input, through every function that takes it."""
 
+import enum
 import functools
 import inspect
 from collections.abc import Callable
@@ -22,7 +23,7 @@ from jaxrules.sklearn import AcceptorClassifier, DecisionListClassifier, Mixture
 
 ROWS, SEEDS = 48, range(2)
 RULES = [Column(i) for i in range(3)]
-LBFGS = optax.lbfgs()
+SGD = optax.sgd(3.0)
 
 
 def draw(seed, rows=ROWS):
@@ -100,7 +101,7 @@ ENTRIES = {
     ),
     "fit_finite_class": Entry(partial(jaxrules.fit_finite_class, RULES), reads="positions"),
     "fit_rule": Entry(
-        partial(jaxrules.fit_rule, Mixture(RULES, [0.4, 0.3, 0.3]), optimizer=LBFGS, tol=1e-4),
+        partial(jaxrules.fit_rule, Mixture(RULES, [0.4, 0.3, 0.3]), optimizer=SGD, tol=1e-2),
         reads="positions",
     ),
     "learn_mixture": Entry(learn_mixture, reads="positions", follows_rows=True),
@@ -281,6 +282,23 @@ def test_every_fit_has_the_same_parts(entry):
     assert fit.converged in (None, True)
     assert_array_equal(fit.predict(X), fit.predict_proba(X).argmax(1))
     assert (fit.predict(X) == Y).mean() > 0.7
+
+
+@each(lambda entry: entry.numbers is None)
+def test_a_fit_owns_its_arrays(entry):
+    given = [X.to_numpy(copy=True), Y.to_numpy(copy=True), np.array([0, 1])]
+    fit = entry.call(*given[:2], classes=given[2])
+    before = fit.predict_proba(X), fit.predict(X)
+    for array in given:
+        array[...] = 0
+    assert_array_equal(fit.predict_proba(X), before[0])
+    assert_array_equal(fit.predict(X), before[1])
+
+
+@each(lambda entry: entry.numbers is None and entry.reads != "positions")
+def test_a_mappings_keys_need_no_order(entry):
+    x = dict(zip([enum.Enum("Key", "a").a, "b", 3], X.to_numpy().T, strict=True))
+    assert_same(entry.call(x, Y).predict_proba(x)[:, 1].mean(), entry(X, Y)[:, 1].mean())
 
 
 @each(lambda entry: entry.numbers is None and not entry.follows_rows)

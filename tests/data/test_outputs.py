@@ -140,6 +140,8 @@ def test_row_numbers_from_a_file_are_no_rule(library):
 def test_identifiers_are_no_rule_but_a_rule_that_is_certain_is_one():
     with pytest.raises(ValueError, match="Column 'shop' of likelihoods"):
         fit_mixture({"p": A[:, 0], "shop": [17, 4, 230, 4, 9] * 2})
+    with pytest.raises(ValueError, match="Pass it as sample_weight="):
+        fit_mixture({"p": A[:, 0], "weight": np.full(10, 0.1)})
     assert fit_mixture({"p": A[:, 0], "certain": Y, "flat": np.ones(10)}).weights[2] == 1
 
 

@@ -181,7 +181,7 @@ def test_a_sound_archive_of_an_unsound_fit_is_damaged(name, damage, models, tmp_
 
 def test_a_rule_may_be_a_batch_or_a_gradient_but_its_shapes_must_agree(again, tmp_path):
     rule = jaxrules.DecisionList([(0, True)], [[0.1, 0.9], [0.6, 0.4]])
-    again(jax.tree.map(lambda leaf: np.stack([leaf, -leaf]), rule))
+    again([jax.tree.map(lambda leaf: np.stack([leaf, -leaf]), rule), COIN.trainable()])
     with pytest.raises(ValueError, match=r"model\.leaves has shape \(1, 2\)"):
         jaxrules.save(rule.replace(leaves=np.full((1, 2), 0.5)), tmp_path / "model")
 
