@@ -99,7 +99,7 @@ def test_columns_for_every_class_are_grouped_by_rule(saved, classes):
         ("3,4,5\n0.1,0.2,0.3\n", "", "--header or --no-header"),
         (FRAME.to_csv() + "Total,5.6,4.4\n", "", "line 12 is a summary"),
         (FRAME.to_csv(index=False) + "5.6,4.4\n", "", "line 12 is a summary"),
-        ("Results,\n0.1,0.2\n", "", "if the line is a title"),
+        ("Results,\n0.1,0.2\n", "", "If the line is a title"),
         ("a,é\n0.1,0.2\n".encode("cp1252"), "", "--encoding"),
         ("0.1,0.2\n".encode("utf-16-le"), "", "--encoding"),
         (FRAME, "--encoding klingon", "klingon"),

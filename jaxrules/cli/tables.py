@@ -129,18 +129,15 @@ def _read_cells(path: str, encoding: str, separator: str | None, decimal: str) -
     if not kept:
         return pandas.DataFrame()
     separator = separator or _sniff(lines[list(kept)[:20][-1] - 1], decimal)
-    try:
-        cells = pandas.read_csv(
-            io.StringIO("\n".join(kept.get(n, "") for n in range(1, len(lines) + 1))),
-            sep={" ": r"\s+", r"\t": "\t"}.get(separator, separator),
-            header=None,
-            dtype=str,
-            na_filter=False,
-            skipinitialspace=True,
-        )
-    except pandas.errors.ParserError as error:
-        reason = str(error).rpartition("error: ")[2].strip()
-        raise ValueError(f"{reason}. Begin any title with '# ', or give --separator.") from error
+    separator = separator.replace(r"\t", "\t")
+    cells = pandas.read_csv(
+        io.StringIO("\n".join(kept.values())),
+        sep=r"\s+" if separator == " " else separator,
+        names=range(max(len(line.split(separator.strip(" ") or None)) for line in kept.values())),
+        dtype=str,
+        na_filter=False,
+        skipinitialspace=True,
+    )
     cells = cells.apply(lambda column: column.str.strip()).set_axis(list(kept)[: len(cells)])
     filled = cells != ""
     return cells.loc[filled.any(axis=1), filled.any()]
@@ -179,8 +176,8 @@ def _name_columns(cells: "pd.DataFrame", header: bool, named: Collection[str]) -
     names = cells.iloc[0].tolist() if header else [str(i + 1) for i in cells.columns]
     if "" in names[1:]:
         raise ValueError(
-            f"line {cells.index[0]} gives column {names.index('', 1) + 1} no name. Name it; "
-            "or, if the line is a title, begin it with '# '."
+            f"line {cells.index[0]} gives column {names.index('', 1) + 1} no name. Name it, or "
+            "check --separator. If the line is a title, begin it with '# '."
         )
     cells = cells.iloc[int(header) :].set_axis(frames.distinct("the columns' names", names), axis=1)
     if missing := [name for name in named if name not in names]:

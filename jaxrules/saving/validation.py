@@ -51,30 +51,39 @@ _AXES = {
     "Bootstrap": {"fit.weights": "s", "lower": "s", "upper": "s", "samples": "n s", "gaps": "n"},
     "Influence": {"fit.weights": "s", "values": "m s"},
 }
+# The classes whose inner rules have the same labels as they do.
+_WRAPPERS = {"RuleFit", "FiniteFit", "PacFit", "ReductionFit", "Mixture", "Shifted", "BayesRule"}
 _NUMBER = (int, float, np.number, np.ndarray, jax.Array)
 _STAND_INS = {int: _NUMBER, float: _NUMBER, np.ndarray: (np.ndarray, jax.Array)}
 
 
-def validate(value: Any, place: str = "model", in_fit: bool = False) -> None:
-    """Raises a `ValueError` at the first field of the wrong type, shape or range.
+def validate(
+    value: Any, place: str = "model", in_fit: bool = False, num_labels: int | None = None
+) -> None:
+    """Raises an error at the first field of the wrong type, shape or range.
 
     A rule on its own may be a batch from `vmap`, a gradient or a mask. So it may have leading
-    axes, and only a rule inside a fit must hold probabilities.
+    axes, and only a rule inside a fit must hold probabilities, of that fit's `num_labels`.
     """
+    ours = schema.BY_CLASS.get(type(value))
     if isinstance(value, Rule):
         require_shallow(value)
-    in_fit = in_fit or isinstance(value, Fit)
+    if ours and isinstance(value, Fit | Rule):
+        _check_types(value, ours, place)
+    if isinstance(value, Fit):
+        in_fit, num_labels = True, None if value.classes is None else len(value.classes)
+    inherited = num_labels if ours is None or ours.tag in _WRAPPERS else None
     for part_place, part in _parts(value, place):
-        validate(part, part_place, in_fit)
-    if ours := schema.BY_CLASS.get(type(value)):
-        if isinstance(value, Fit | Rule):
-            _check_types(value, ours, place)
-        _check_axes(value, _AXES.get(ours.tag, {}), place, in_fit)
-        if (
-            in_fit
-            and not 0 <= getattr(value, "shift" if isinstance(value, Fit) else "epsilon", 0) <= 1
-        ):
-            raise ValueError(f"{place} must have a shift from 0 to 1.")
+        validate(part, part_place, in_fit, inherited)
+    if ours is None:
+        return
+    sizes = {"4": 4} | ({"K": num_labels} if num_labels and isinstance(value, Rule) else {})
+    _check_axes(value, _AXES.get(ours.tag, {}), sizes, place, in_fit)
+    shift = getattr(value, "shift" if isinstance(value, Fit) else "epsilon", 0)
+    if in_fit and not 0 <= shift <= 1:
+        raise ValueError(f"{place} must have a shift from 0 to 1; got {shift}.")
+    if isinstance(value, Fit):
+        value.summary()  # It follows every index that the fit holds.
 
 
 def _parts(value: Any, place: str) -> Iterator[tuple[str, Any]]:
@@ -101,8 +110,9 @@ def _check_types(model: Fit | Rule, ours: schema.Schema, place: str) -> None:
             raise ValueError(f"{place}.{name} must be of type {cls.__name__}; got {value!r}.")
 
 
-def _check_axes(model: object, axes_of: dict[str, str], place: str, in_fit: bool) -> None:
-    sizes = {"4": 4}
+def _check_axes(
+    model: object, axes_of: dict[str, str], sizes: dict[str, int], place: str, in_fit: bool
+) -> None:
     for name, axes in axes_of.items():
         value, axis_names = operator.attrgetter(name)(model), axes.split()
         is_mask = isinstance(value, bool) and not in_fit

@@ -166,7 +166,8 @@ def test_a_list_on_intervals_or_periods(column, declared, again):
     "name", ["AcceptorFit", "DecisionListFit", "FiniteFit", "MixtureFit", "PacFit", "RuleFit"]
 )
 @pytest.mark.parametrize(
-    "damage", [lambda probs: probs[..., :1], lambda probs: probs[None], lambda probs: 7 * probs]
+    "damage",
+    [lambda p: p[..., :1], lambda p: p[None], lambda p: 7 * p, lambda p: np.repeat(p, 2, -1) / 2],
 )
 def test_a_sound_archive_of_an_unsound_fit_is_damaged(name, damage, models, tmp_path):
     jaxrules.save(models[name], path := tmp_path / "model")
