@@ -34,7 +34,7 @@ def test_a_batch_shows_shapes_ranges_and_a_count_of_each_status(solution):
     assert "status=9 CONVERGED + 1 MAX_STEPS" in repr(batch)
     assert "float64[10]" in repr(batch)
     assert "0 to 8" in batch._repr_html_()
-    assert rows(batch.history) == 6
+    assert rows(batch.history) == 7
 
 
 @pytest.mark.parametrize(
