@@ -1,5 +1,6 @@
 """A multiset hash of examples, by which a fit recognises its own training rows in any order."""
 
+import functools
 import math
 import zlib
 
@@ -7,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 
+from jaxrules import machine
+
 Digest = tuple[int, int]  # The number of rows, and the sum of their hashes.
 
 _MOST_ENTRIES, _FEWEST_COLUMNS = 2**17, 4
-_BLOCK_ROWS = 2**14
 _COINCIDENCE = 1e-6
 
 
@@ -27,8 +29,9 @@ def of(values: ArrayLike, labels: np.ndarray | None = None) -> Digest:
     >>> of([0.1, 0.7], np.array([0, 1])) == of([0.7, 0.1], np.array([1, 0]))
     True
     """
-    hashes = _row_hashes(values, labels)
-    return len(hashes), int(hashes.sum())
+    table = _some_columns(values)
+    sums = machine.map_blocks(lambda rows: int(_hashes(table, labels, rows).sum()), table)
+    return len(table), sum(sums) % 2**64
 
 
 def matches(digest: Digest, values: ArrayLike, labels: np.ndarray | None = None) -> bool:
@@ -47,9 +50,9 @@ def matches(digest: Digest, values: ArrayLike, labels: np.ndarray | None = None)
     >>> matches(of(range(100)), range(99, -1, -1)), matches(of([0, 1] * 50), [0, 1] * 50)
     (True, False)
     """
-    hashes = _row_hashes(values, labels)
-    if (len(hashes), int(hashes.sum())) != tuple(digest):
+    if of(values, labels) != tuple(digest):
         return False
+    hashes = _hashes(_some_columns(values), labels, slice(None))
     rows = np.unique(hashes, return_counts=True)[1]
     strata = np.array([len(hashes)]) if labels is None else np.bincount(labels)
     # The multinomial probability of these counts, at the distribution that makes it greatest.
@@ -57,24 +60,25 @@ def matches(digest: Digest, values: ArrayLike, labels: np.ndarray | None = None)
     return bool(within - among < math.log(_COINCIDENCE))
 
 
-def _row_hashes(values: ArrayLike, labels: np.ndarray | None) -> np.ndarray:
-    table = _as_table(values)
-    columns = max(_MOST_ENTRIES // max(len(table), 1), _FEWEST_COLUMNS)
-    table = table[:, :: max(math.ceil(table.shape[1] / columns), 1)]
-    multipliers = _mix(np.arange(1, table.shape[1] + 1, dtype=np.uint64)) | 1
-    hashes = np.zeros(len(table), np.uint64) if labels is None else labels.astype(np.uint64)
-    for start in range(0, len(table), _BLOCK_ROWS):  # Blocks stay in the cache.
-        block = slice(start, start + _BLOCK_ROWS)
-        hashes[block] += np.einsum("mc,c->m", _bits(table[block]), multipliers)
-        _mix(hashes[block])
-    return hashes
-
-
-def _as_table(values: ArrayLike) -> np.ndarray:
+def _some_columns(values: ArrayLike) -> np.ndarray:
     if sparse.issparse(values):
         values = sparse.csr_array(values) @ np.linspace(1, 2, np.shape(values)[1])
     table = np.asarray(values, object if isinstance(values, list | tuple) else None)
-    return table.reshape(len(table), math.prod(table.shape[1:]))
+    table = table.reshape(len(table), math.prod(table.shape[1:]))
+    columns = max(_MOST_ENTRIES // max(len(table), 1), _FEWEST_COLUMNS)
+    return table[:, :: max(math.ceil(table.shape[1] / columns), 1)]
+
+
+def _hashes(table: np.ndarray, labels: np.ndarray | None, rows: slice) -> np.ndarray:
+    words = np.einsum("mc,c->m", _bits(table[rows]), _multipliers(table.shape[1]))
+    if labels is not None:
+        np.add(words, labels[rows], words, dtype=np.uint64, casting="unsafe")
+    return _mix(words)
+
+
+@functools.lru_cache(8)
+def _multipliers(columns: int) -> np.ndarray:
+    return _mix(np.arange(1, columns + 1, dtype=np.uint64)) | 1
 
 
 def _bits(table: np.ndarray) -> np.ndarray:
