@@ -5,15 +5,12 @@ import math
 from typing import Any
 
 import jax
-import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
 from jaxrules.bounds import excess
 from jaxrules.certificates import assumptions
-from jaxrules.data import labels as labelling, outputs
-from jaxrules.data.alignment import require_aligned
 from jaxrules.learners.mixture import MixtureFit, inputs
 from jaxrules.losses import LOSSES
 from jaxrules.schema import stored
@@ -73,7 +70,7 @@ def certify_excess(
     labels: ArrayLike | None = None,
     delta: float = 0.05,
     *,
-    log: bool = False,
+    log: bool | None = None,
 ) -> ExcessCertificate:
     """Bounds how far a mixture's expected loss is above that of the best mixture of its rules.
 
@@ -85,7 +82,7 @@ def certify_excess(
       fit: from `fit_mixture`. Under log loss every weight must be positive, as with `prior=1`.
       probs, labels: the held-out examples, for every rule, in the form that the fit was given.
       delta: the chance that the bound may be wrong, in (0, 1).
-      log: whether the likelihoods are given as natural logarithms.
+      log: whether the likelihoods are given as natural logarithms; by default, as the fit's were.
 
     Returns:
       The bound, as `upper`.
@@ -93,6 +90,7 @@ def certify_excess(
     Raises:
       ValueError: for bad input, a weight of zero under log loss, or the fit's own training rows.
 
+    >>> import numpy as np
     >>> from jaxrules import fit_mixture
     >>> rows = [[0.8, 0.2], [0.2, 0.8]]
     >>> fit = fit_mixture(np.repeat(rows, [62, 38], 0))
@@ -103,9 +101,12 @@ def certify_excess(
     checks.untraced((probs, labels, delta), "certify_excess", "solve")
     delta = checks.number("delta", checks.fractions("delta", delta, allow_one=False))
     loss_range = _loss_range(fit)
-    data, index = _read(fit, probs, labels, log)
-    rows, rules = len(data.shares), len(fit.weights)
-    assumptions.require_held_out("fit", fit, probs, index, rows)
+    rules, as_logs = len(fit.weights), fit.log if log is None else log
+    data = inputs.read_like(fit.form, rules, probs, labels, fit.loss_name, as_logs)
+    if log is None and data.log and data.given.min() >= 0:
+        raise ValueError("fit was given logarithms, but probs has no negative entry. Pass log=.")
+    rows = len(data.shares)
+    assumptions.require_held_out("fit", fit, probs, data.labels, rows)
 
     with jax.enable_x64(True):
         mean = max(float(_mean_regret(data.compact, fit.weights)), 0.0)
@@ -135,24 +136,6 @@ def _loss_range(fit: MixtureFit) -> float:
             "weight positive."
         )
     return loss_range
-
-
-def _read(
-    fit: MixtureFit, probs: Any, labels: ArrayLike | None, log: bool
-) -> tuple[inputs.Inputs, np.ndarray | None]:
-    if (labels is None) != (fit.classes is None):
-        raise ValueError(
-            "labels must be given if and only if fit was given labels: pass the examples in the "
-            "form that it was fitted on."
-        )
-    require_aligned(probs=probs, labels=labels)
-    rules = len(fit.weights)
-    if labels is None or fit.classes is None:
-        table = outputs.read_rules("probs", probs, fit.form, rules, np.arange(rules)).values
-        return inputs.read(table, None, fit.loss_name, log, None, None), None
-    table = outputs.read_like("probs", probs, fit.form, rules, np.arange(rules))
-    index, _ = labelling.encode(labels, fit.classes, len(table), len(fit.classes))
-    return inputs.read(table, index, fit.loss_name, log, None, None, condense=True), index
 
 
 @jax.jit

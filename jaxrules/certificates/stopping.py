@@ -19,7 +19,8 @@ from jaxrules.pytree import Pytree, static
 from jaxrules.solvers import Newton, Problem, solve
 
 _THEOREMS_SHARE = 1 / 10  # Of delta, for a run that reaches the theorem's size.
-_FIRST_ROUND, _ROUNDS_PER_DOUBLING = 16, 8
+_FIRST_ROUND = 16
+_GROWTH = 1 / 32, 1 / 8  # The least and the most, of the sample, that a round aims to add.
 _ACCURACY = 1e-3  # Of epsilon. The gap counts as regret, so it must be well below the theorem's.
 _USUAL_REGRET, _SHRINKAGE = 1.5, 0.25  # For each rule.
 
@@ -86,7 +87,8 @@ class StoppingRule(Pytree):
 
     def round_size(self, progress: Progress, limit: ArrayLike) -> Array:
         """How many examples to draw next: a power of two, so that few shapes compile; or none."""
-        share = jnp.maximum(progress.size / _ROUNDS_PER_DOUBLING, _FIRST_ROUND)
+        growth = jnp.clip(progress.excess_bound / self.epsilon - 1, *_GROWTH)
+        share = jnp.maximum(growth * progress.size, _FIRST_ROUND)
         size = jnp.minimum(jnp.ldexp(0.5, jnp.frexp(share)[1]), limit - progress.size)
         return jnp.where(progress.excess_bound <= self.epsilon, 0, size)
 

@@ -156,15 +156,12 @@ def speed(seed: int) -> str:
     x = rng.random((1_000_000, 1))
     y = rng.random(len(x)) < x[:, 0]
     for loss, anytime in ("log", False), ("log", True), ("zero-one", False):
-        options = {"loss": loss, "shift": SHIFT}
-        ours = warm(
-            functools.partial(jaxrules.certify, Column(0), x, y, anytime=anytime, **options)
-        )
-        base = warm(functools.partial(jaxrules.fit_finite_class, [Column(0)], x, y, **options))
-        rows.append(
-            [loss + ", anytime" * anytime, *map("{:.3f}".format, (ours, base, ours / base))]
-        )
-    return str(text.Grid(["a million rows", "certify", "the losses alone", "ratio"], rows, (0,)))
+        call = functools.partial(jaxrules.certify, Column(0), x, y, loss=loss, shift=SHIFT)
+        ours = warm(functools.partial(call, anytime=anytime))
+        theirs = warm(functools.partial(call, method="bernstein"))
+        times = map("{:.3f}".format, (ours, theirs, ours / theirs))
+        rows.append([loss + ", anytime" * anytime, *times])
+    return str(text.Grid(["a million rows", "certify", "by Bernstein", "ratio"], rows, (0,)))
 
 
 def report(seed: int) -> str:

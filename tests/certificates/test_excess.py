@@ -1,4 +1,5 @@
 import dataclasses
+import pathlib
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,13 @@ def test_densities_with_heavy_tails_by_name_and_as_logarithms(tmp_path):
     points = stats.t(2).rvs(2 * M, random_state=0)
     logs = pd.DataFrame({name: law.logpdf(points) for name, law in laws.items()})
     fit = jaxrules.fit_mixture(logs[:M], log=True)
-    certificate = certify_excess(fit, logs[M:][["wide", "narrow"]], log=True)
+    certificate = certify_excess(fit, logs[M:][["wide", "narrow"]])
+    plain = certify_excess(fit, np.exp(logs[M:]), log=False)
+    assert plain.upper == pytest.approx(certificate.upper)
+    with pytest.raises(ValueError, match="no negative entry"):
+        certify_excess(fit, np.exp(logs[M:]))
+    with pytest.raises(ValueError, match="trained on"):
+        certify_excess(fit, logs[:M].sort_values("wide"))
 
     def mean_loss(weight):
         return -np.log(np.exp(logs[M:]) @ [weight, 1 - weight]).mean()
@@ -97,6 +104,7 @@ def test_only_log_loss_needs_positive_weights():
     probs, labels = np.tile([0.9, 0.1], (M, 1)), np.ones(M, int)
     with pytest.raises(ValueError, match=r"rule 1 a weight of 0.*prior=1"):
         certify_excess(jaxrules.fit_mixture(probs, labels), probs, labels)
+    assert certify_excess(jaxrules.fit_mixture(probs, labels, prior=1), probs, labels).upper < 0.06
     fit = jaxrules.fit_mixture(probs, labels, loss="quadratic")
     assert fit.weights.min() == 0
     assert certify_excess(fit, probs, labels).upper < 0.06
@@ -108,7 +116,7 @@ def test_only_log_loss_needs_positive_weights():
         ({"delta": 1}, "delta must lie"),
         ({"fit": [0.5, 0.5]}, "fit must be what fit_mixture returns"),
         ({"labels": [0, 1]}, "labels"),
-        ({"probs": np.ones((2, 3))}, "probs has 3 rules, but the fit has 2"),
+        ({"probs": np.ones((2, 3))}, "has 3 rules, but the fit has 2"),
         ({"probs": [[0.5, np.nan]]}, "got nan at row 0"),
         ({"probs": [[0.5, 0.5], [0, 0]]}, "row 1 probability zero"),
     ],
@@ -116,3 +124,19 @@ def test_only_log_loss_needs_positive_weights():
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         certify_excess(**{"fit": jaxrules.fit_mixture(ROWS), "probs": ROWS} | change)
+
+
+def test_a_regression_has_no_bounded_excess():
+    with pytest.raises(ValueError, match="squared loss, which is unbounded"):
+        certify_excess(jaxrules.fit_mixture(ROWS, [0.5, 0.4], loss="squared"), ROWS, [0.1, 0.2])
+
+
+def test_the_football_odds():
+    path = pathlib.Path(__file__).parents[3] / "shared/data/mixtures/football_bookmakers.csv.gz"
+    if not path.exists():
+        pytest.skip("needs ../shared/data")
+    table = pd.read_csv(path)
+    probs = 1 / table.iloc[:, 6:].to_numpy().reshape(-1, 8, 3)
+    probs, y = probs / probs.sum(2, keepdims=True), table.result.to_numpy()
+    fit = jaxrules.fit_mixture(probs[::2], y[::2], classes=list("HDA"), prior=1)
+    assert certify_excess(fit, probs[1::2], y[1::2]).upper <= 0.006

@@ -86,6 +86,20 @@ def test_anytime_gives_the_confidence_sequence_and_says_so(loss):
     assert "however often" in anytime.summary()
 
 
+def test_a_fits_own_training_rows_are_refused_in_any_order_and_fresh_rows_are_not():
+    flips = np.random.default_rng(0).random((2, M)) < 0.5
+    forecasts = np.random.default_rng(1).random((M, 2))
+    order, fit = np.argsort(flips[0]), jaxrules.fit_mixture(forecasts, flips[0])
+    with pytest.raises(ValueError, match="very 400 examples that model was trained on"):
+        jaxrules.certify(fit, forecasts[order], flips[0, order], loss="zero-one")
+    with pytest.raises(ValueError, match="that baseline was trained on"):
+        jaxrules.certify_difference(Column(0), fit, forecasts, flips[0], loss="zero-one")
+    shifted = jaxrules.quadratic_to_kl(lambda **_: fit, 2)(epsilon=1, delta=0.1)
+    with pytest.raises(ValueError, match="trained on"):
+        jaxrules.certify(shifted, forecasts, flips[0])
+    assert jaxrules.certify(fit, forecasts, flips[1], loss="zero-one").upper > 0.5
+
+
 def test_a_label_that_no_row_showed_leaves_the_statement_true():
     x, y = {"x": X}, np.array(["a", "b"])[Y]
     two, three = (jaxrules.fit_decision_list(x, y, classes=list(c)) for c in ("ab", "abc"))
