@@ -30,7 +30,12 @@ class Column(Rule):
         chex.assert_rank(x, {2, 3})
         chex.assert_axis_dimension_gt(x, 1, self.index)
         outputs = arrays.as_float(x[:, self.index])  # Only this column goes to the device.
-        return outputs if x.ndim == 3 else jnp.stack([1 - outputs, outputs], -1)
+        return every_label(outputs, x.ndim == 3)
+
+
+def every_label(outputs: Array, has_labels: bool) -> Array:
+    """Outputs with a last axis of labels. Without one, they are P(label 1)."""
+    return outputs if has_labels else jnp.stack([1 - outputs, outputs], -1)
 
 
 def reads_outputs(rule: object) -> bool:

@@ -13,7 +13,10 @@ from jax.typing import ArrayLike
 from jaxrules import arrays, simplex
 from jaxrules.rules import underflow
 from jaxrules.rules.base import MOST_TRACED_LEVELS, Rule, require_shallow
+from jaxrules.rules.column import Column, every_label
 from jaxrules.schema import stored
+
+_FEW_RULES = 16
 
 
 def stack_probs(rules: Sequence[Rule], x: Any) -> Array:
@@ -42,6 +45,8 @@ class Mixture(Rule):
         self._set(rules=tuple(self.rules), weights=arrays.as_leaf(self.weights))
 
     def probs(self, x: Any) -> Array:
+        if (table := self._as_table(x)) is not None:
+            return _mix_table(jnp.asarray(self.weights), table)
         outputs = [rule.probs(x) for rule in self._insulated(x)]
         chex.assert_equal_shape(outputs)
         return mix(jnp.asarray(self.weights), outputs)
@@ -66,6 +71,21 @@ class Mixture(Rule):
     def trainable(self) -> Self:
         return self.replace(rules=jax.tree.map(lambda _: False, self.rules), weights=True)
 
+    def _as_table(self, x: Any) -> Array | None:
+        """The rules' (m, s, K) outputs, if they are many and just read the columns of `x` in turn.
+
+        A program with a term for each would take seconds to compile.
+        """
+        count = len(self.rules)
+        in_turn = (type(rule) is Column and rule.index == i for i, rule in enumerate(self.rules))
+        if count <= _FEW_RULES or not all(in_turn):
+            return None
+        x = arrays.as_leaf(x)
+        chex.assert_shape(jnp.asarray(self.weights), (count,))
+        chex.assert_rank(x, {2, 3})
+        chex.assert_axis_dimension_gteq(x, 1, count)
+        return every_label(arrays.as_float(x[:, :count]), x.ndim == 3)
+
     def _insulated(self, x: Any) -> list[Rule]:
         require_shallow(self)
         if _may_vary(self.weights):
@@ -75,7 +95,10 @@ class Mixture(Rule):
         return [_insulate(rule, weights[i] == 0, x) for i, rule in enumerate(self.rules)]
 
     def _in_log_space(self, x: Any) -> Array:
-        logs = jnp.stack([rule.log_probs(x) for rule in self._insulated(x)], -2)
+        if (table := self._as_table(x)) is not None:
+            logs = arrays.log(table)
+        else:
+            logs = jnp.stack([rule.log_probs(x) for rule in self._insulated(x)], -2)
         weights = jnp.asarray(self.weights).astype(logs.dtype)
         return underflow.log_mix(jnp.broadcast_to(weights[:, None], logs.shape), logs)
 
@@ -85,9 +108,19 @@ def mix(weights: Array, outputs: list[Array]) -> Array:
     """Term by term, which XLA fuses into one pass. It would write out a stack of them."""
     weights = weights.astype(jnp.result_type(*outputs))
     mixed = functools.reduce(jnp.add, map(arrays.times, weights, outputs))
-    # Rounding alone may carry a sum past 1. That is taken off, but not from the derivative.
+    return _at_most_one(mixed, len(outputs))
+
+
+@jax.jit
+def _mix_table(weights: Array, table: Array) -> Array:
+    mixed = arrays.times(weights.astype(table.dtype)[None, :, None], table).sum(1)
+    return _at_most_one(mixed, len(weights))
+
+
+def _at_most_one(mixed: Array, terms: int) -> Array:
+    """Rounding alone may carry a sum past 1. That is taken off, but not from the derivative."""
     excess = jax.lax.stop_gradient(mixed - 1)
-    is_rounding = (excess > 0) & (excess <= len(outputs) * jnp.finfo(mixed.dtype).eps)
+    is_rounding = (excess > 0) & (excess <= terms * jnp.finfo(mixed.dtype).eps)
     return mixed - jnp.where(is_rounding, excess, 0)
 
 

@@ -142,3 +142,17 @@ def test_absurd_nesting_is_refused_before_it_hangs(tmp_path):
             attempt()
     jaxrules.save(nested[100], tmp_path / "rule")
     assert jaxrules.load(tmp_path / "rule").probs([0]).tolist() == [[0.5, 0.5]]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.usefixtures("x64")
+def test_a_mixture_of_many_columns_has_a_small_program_and_the_true_gradient(binary):
+    rng = np.random.default_rng(0)
+    probs, y = rng.dirichlet([1, 1], (7, 100)), rng.integers(2, size=7)
+    weights, seen = np.r_[0, 0, rng.dirichlet(np.ones(98))], probs[np.arange(7), :, y]
+    probs[:, 0] = np.nan  # Its weight is zero.
+    rule, x = Mixture([Column(i) for i in range(100)], weights), probs[..., 1] if binary else probs
+    loss, gradient = jax.value_and_grad(log_loss)(rule, x, y)
+    assert_allclose(loss, -np.log(seen @ weights).mean())
+    assert_allclose(gradient.weights[1:], -(seen / (seen @ weights)[:, None]).mean(0)[1:])
+    assert len(str(jax.make_jaxpr(log_loss)(rule, x, y)).splitlines()) < 400
