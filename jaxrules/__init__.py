@@ -78,6 +78,8 @@ from jaxrules.learners.mixture.result import (
     MixtureFit as MixtureFit,
     RegressionFit as RegressionFit,
 )
+from jaxrules.learners.stack.fit import fit_stack as fit_stack
+from jaxrules.learners.stack.result import StackFit as StackFit
 from jaxrules.losses import (
     log_loss as log_loss,
     quadratic_loss as quadratic_loss,
@@ -91,8 +93,10 @@ from jaxrules.rules.column import Column as Column
 from jaxrules.rules.decision_list import DecisionList as DecisionList
 from jaxrules.rules.function import FunctionRule as FunctionRule
 from jaxrules.rules.gated import Gated as Gated
+from jaxrules.rules.log_linear import GeometricMean as GeometricMean, LogLinearPool as LogLinearPool
 from jaxrules.rules.mixture import Mixture as Mixture
 from jaxrules.rules.table import Table as Table
+from jaxrules.rules.tempered import TemperedMixture as TemperedMixture
 from jaxrules.saving.files import load as load, save as save
 from jaxrules.solvers.base import Solver as Solver, State as State
 from jaxrules.solvers.batch import solve_batch as solve_batch

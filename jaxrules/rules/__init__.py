@@ -7,8 +7,10 @@ from jaxrules.rules.column import Column
 from jaxrules.rules.decision_list import DecisionList
 from jaxrules.rules.function import FunctionRule
 from jaxrules.rules.gated import Gated
+from jaxrules.rules.log_linear import GeometricMean, LogLinearPool
 from jaxrules.rules.mixture import Mixture
 from jaxrules.rules.table import Table
+from jaxrules.rules.tempered import TemperedMixture
 
 __all__ = [
     "Acceptor",
@@ -17,8 +19,11 @@ __all__ = [
     "DecisionList",
     "FunctionRule",
     "Gated",
+    "GeometricMean",
+    "LogLinearPool",
     "Mixture",
     "Rule",
     "Shifted",
     "Table",
+    "TemperedMixture",
 ]

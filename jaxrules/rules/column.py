@@ -38,6 +38,13 @@ def every_label(outputs: Array, has_labels: bool) -> Array:
     return outputs if has_labels else jnp.stack([1 - outputs, outputs], -1)
 
 
+def all_columns(x: Any) -> Array:
+    """Every model's (m, s, K) probabilities, from an input of the kind that `Column` reads."""
+    outputs = arrays.as_float(arrays.as_leaf(x))
+    chex.assert_rank(outputs, {2, 3})
+    return every_label(outputs, outputs.ndim == 3)
+
+
 def reads_outputs(rule: object) -> bool:
     """Whether `rule` is or holds a `Column`, so that its input is other models' outputs."""
     parts = jax.tree.leaves(rule, is_leaf=lambda node: isinstance(node, Column))

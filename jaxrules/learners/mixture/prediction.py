@@ -37,8 +37,13 @@ def mix(
         table = np.atleast_3d(read(used, False))
         return np.concatenate(machine.map_blocks(lambda at: weights[used] @ table[at], table))
     rules = inputs.present_rules("x", x, form, len(weights))
-    table = np.atleast_3d(read(rules, True))
+    return mean_of_present(read(rules, True), weights[rules])
+
+
+def mean_of_present(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted mean of the rules that are not NaN, or their plain mean if none has weight."""
+    table = np.atleast_3d(table)
     present = ~np.isnan(table[..., 0])
-    shares = present * weights[rules]
+    shares = present * weights
     shares = np.where(shares.any(1, keepdims=True), shares, present)
     return np.einsum("ms,msk->mk", shares / shares.sum(1, keepdims=True), np.nan_to_num(table))
