@@ -1,6 +1,7 @@
-"""What the classifiers share."""
+"""What the estimators share."""
 
 import abc
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,29 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from jaxrules.saving import files
 
-class Classifier(ClassifierMixin, BaseEstimator, abc.ABC):
-    """A classifier that keeps its learner's result as `fit_`."""
+
+class Estimator(BaseEstimator, abc.ABC):
+    """An estimator that keeps its learner's result as `fit_`.
+
+    Pickles hold that in the format of `save`, which outlives changes to the classes behind it.
+    """
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        with contextlib.suppress(KeyError, ValueError):  # Not fitted, or only pickle can hold it.
+            state["fit_"] = files.dumps(state["fit_"])
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(state.get("fit_"), bytes):
+            state = state | {"fit_": files.loads(state["fit_"])}
+        super().__setstate__(state)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """An estimator of class probabilities."""
 
     classes_: np.ndarray
 

@@ -1,45 +1,74 @@
 """Predictions for rows that the models did not train on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, check_cv
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
 from jaxrules.sklearn import members
-from jaxrules.sklearn.members import Data
+from jaxrules.sklearn.members import Member
 
 Fold = tuple[np.ndarray, np.ndarray]
+Reader = Callable[[str, BaseEstimator, Any], np.ndarray]  # From a name, a model and its inputs.
 
 
-def split(cv: Any, data: Data, groups: Any) -> list[Fold]:
-    """The training and held-out rows of each fold from which the models can learn anything."""
-    if groups is not None and isinstance(cv, int | np.integer | None):
+def split(
+    cv: Any, X: Any, y: np.ndarray, counted: np.ndarray, params: Mapping[str, Any], classify: bool
+) -> dict[int, Fold]:
+    """The `counted` training and held-out rows of each useful fold, by its number from 1."""
+    if params["groups"] is not None and isinstance(cv, int | np.integer | None):
         # Plain folds would ignore the groups, and leak.
-        cv = StratifiedGroupKFold(check_cv(cv).get_n_splits())
-    splits = check_cv(cv, data.y, classifier=True).split(data.X, data.y, groups)
-    folds = [(data.counted(train), data.counted(test)) for train, test in splits]
-    if any(np.isin(test, train).any() for train, test in folds):
-        raise ValueError("cv has a fold that trains on a row which it also holds out.")
-    folds = [(train, test) for train, test in folds if len(test) and len(set(data.y[train])) > 1]
+        cv = (StratifiedGroupKFold if classify else GroupKFold)(check_cv(cv).get_n_splits())
+    folds, rows = {}, np.arange(len(y))
+    for number, parts in enumerate(check_cv(cv, y, classifier=classify).split(X, y, **params), 1):
+        train, test = (rows[part][counted[part]] for part in parts)
+        if np.isin(test, train).any():
+            raise ValueError("cv has a fold that trains on a row which it also holds out.")
+        if len(test) and len(set(y[train])) > classify:
+            folds[number] = train, test
     if not folds:
-        raise ValueError("cv has no fold that trains on more than one class and holds a row out.")
+        enough = "more than one class" if classify else "any row"
+        raise ValueError(f"cv has no fold that trains on {enough} and holds a row out.")
     return folds
 
 
 def predict(
-    models: Mapping[str, Any], data: Data, folds: list[Fold], classes: np.ndarray, n_jobs: Any
+    team: list[Member],
+    X: Any,
+    y: np.ndarray,
+    folds: Mapping[int, Fold],
+    read: Reader,
+    n_jobs: int | None,
 ) -> dict[str, np.ndarray]:
-    """Each model's probabilities for the held-out rows of one fold after another."""
+    """Each member's outputs for the held-out rows of one fold after another."""
     parts = Parallel(n_jobs)(
-        delayed(_predict_fold)(name, model, data, fold, classes)
-        for fold in folds
-        for name, model in models.items()
+        delayed(_predict_fold)(member, X, y, number, fold, read)
+        for number, fold in folds.items()
+        for member in team
     )
-    return {name: np.concatenate(parts[i :: len(models)]) for i, name in enumerate(models)}
+    return {member.name: np.concatenate(parts[i :: len(team)]) for i, member in enumerate(team)}
 
 
-def _predict_fold(name: str, model: Any, data: Data, fold: Fold, classes: np.ndarray) -> np.ndarray:
+def refit(
+    team: list[Member], X: Any, y: np.ndarray, rows: np.ndarray, n_jobs: int | None
+) -> dict[str, BaseEstimator]:
+    """Each member, trained on all these rows."""
+    return dict(Parallel(n_jobs)(delayed(_refit)(member, X, y, rows) for member in team))
+
+
+def _predict_fold(
+    member: Member, X: Any, y: np.ndarray, number: int, fold: Fold, read: Reader
+) -> np.ndarray:
     train, test = fold
-    return members.probabilities(name, members.fit(model, data, train), data.take(test).X, classes)
+    with members.naming(member.name, f"in fold {number}"):
+        model = member.fit(X, y, train)
+        return read(member.name, model, members.against(model, _safe_indexing(X, test), train))
+
+
+def _refit(member: Member, X: Any, y: np.ndarray, rows: np.ndarray) -> tuple[str, BaseEstimator]:
+    with members.naming(member.name, "trained on all the rows"):
+        return member.name, member.fit(X, y, rows)

@@ -1,61 +1,57 @@
-"""Fits other libraries' classifiers, and reads their probabilities."""
+"""Fits other libraries' estimators, and reads their predictions."""
 
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
-from sklearn.pipeline import Pipeline
+import scipy
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing, get_tags  # Both public, despite the underscore.
-from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import has_fit_parameter
 
 from jaxrules import checks
 from jaxrules.data import labels
 
 
-class Data(NamedTuple):
-    """Labelled examples. `X` is whatever the models take."""
+class Member(NamedTuple):
+    """A named estimator, with the arguments for its `fit`, which cover all the rows."""
 
-    X: Any
-    y: np.ndarray
-    weights: np.ndarray | None
+    name: str
+    model: BaseEstimator
+    params: Mapping[str, Any]
 
-    def take(self, rows: np.ndarray) -> "Data":
-        weights = None if self.weights is None else self.weights[rows]
-        return Data(_safe_indexing(self.X, rows), self.y[rows], weights)
-
-    def counted(self, rows: Any) -> np.ndarray:
-        """The numbers of those `rows` that have positive weight."""
-        numbers = np.arange(len(self.y))[rows]
-        return numbers if self.weights is None else numbers[self.weights[numbers] > 0]
-
-
-def fit(model: Any, data: Data, rows: np.ndarray) -> Any:
-    """A copy of `model`, trained on `rows`."""
-    X, y, weights = data.take(rows)
-    keyword = None if weights is None else weight_keyword(model)
-    return clone(model).fit(X, y, **({keyword: weights} if keyword else {}))
+    def fit(self, X: Any, y: np.ndarray, rows: np.ndarray) -> BaseEstimator:
+        """A copy of the model, trained on `rows`."""
+        params = {
+            key: _safe_indexing(value, rows) if _length(value) == len(y) else value
+            for key, value in self.params.items()
+        }
+        inputs = against(self.model, _safe_indexing(X, rows), rows)
+        return clone(self.model).fit(inputs, y[rows], **params)
 
 
-def weight_keyword(model: Any) -> str | None:
-    """The argument of `model.fit` that takes sample weights, if there is one."""
-    if has_fit_parameter(model, "sample_weight"):
-        return "sample_weight"
-    if get_config()["enable_metadata_routing"]:
-        requested = get_routing_for_object(model).consumes("fit", ["sample_weight"])
-        return "sample_weight" if requested else None
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        keyword = weight_keyword(last)
-        return keyword and f"{name}__{keyword}"
-    if isinstance(model, GridSearchCV | RandomizedSearchCV):
-        return weight_keyword(model.estimator)
-    return None
+def against(model: BaseEstimator, X: Any, trained: np.ndarray | None) -> Any:
+    """`X`, with only the columns of the `trained` rows if it is a precomputed kernel or metric."""
+    if trained is None or not get_tags(model).input_tags.pairwise:
+        return X
+    return _safe_indexing(np.asarray(X) if isinstance(X, list) else X, trained, axis=1)
 
 
-def refuses_nan(model: Any) -> bool:
+@contextlib.contextmanager
+def naming(name: str, stage: str) -> Iterator[None]:
+    """Adds the member and the stage to any error, and keeps its type."""
+    try:
+        yield
+    except Exception as error:
+        where = f"This is from the member {name!r}, {stage}."
+        if len(error.args) == 1 and str(error) == error.args[0]:
+            error.args = (f"{error}\n{where}",)
+        else:
+            error.add_note(where)
+        raise
+
+
+def refuses_nan(model: BaseEstimator) -> bool:
     """Whether that is certain. The tags of pipelines and of users' classes can be wrong."""
     tags = get_tags(model)
     if tags.input_tags.allow_nan or tags.no_validation:
@@ -64,20 +60,45 @@ def refuses_nan(model: Any) -> bool:
     return is_bundled and not any(hasattr(part, "fit") for part in model.get_params().values())
 
 
-def probabilities(name: str, model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+def probabilities(
+    name: str, model: BaseEstimator, X: Any, classes: np.ndarray, *, margins: bool = False
+) -> np.ndarray:
     """(m, K) in float64, with zero for a class that the model never saw.
 
-    A model without `predict_proba` gives all the probability to the label that it predicts.
+    A model without `predict_proba` gives all the probability to the label that it predicts; or,
+    with `margins`, the softmax of its `decision_function` if that scores each class.
     """
-    if not hasattr(model, "predict_proba"):
-        return (_columns(model.predict(X), classes)[:, None] == np.arange(len(classes))) * 1.0
+    if hasattr(model, "predict_proba"):
+        own = model.predict_proba(X)
+    elif margins and hasattr(model, "decision_function") and "ovo" not in _options(model):
+        scores = checks.floats(f"The scores of {name!r}", model.decision_function(X))
+        own = scipy.special.softmax(scores if scores.ndim == 2 else np.outer(scores, [0, 1]), 1)
+    else:
+        return (label_indices(model.predict(X), classes)[:, None] == np.arange(len(classes))) * 1.0
     what = f"The probabilities of {name!r}"
-    own = checks.floats(what, model.predict_proba(X))
-    checks.distributions(what, own)
+    own = checks.distributions(what, checks.floats(what, own))
     probs = np.zeros((len(own), len(classes)))
-    probs[:, _columns(model.classes_, classes)] = own / own.sum(1, keepdims=True)
+    probs[:, label_indices(model.classes_, classes)] = own / own.sum(1, keepdims=True)
     return probs
 
 
-def _columns(values: Any, classes: np.ndarray) -> np.ndarray:
+def means(name: str, model: BaseEstimator, X: Any) -> np.ndarray:
+    """A regressor's (m,) predictions, in float64."""
+    what = f"The predictions of {name!r}"
+    values = checks.floats(what, labels.vector(what, model.predict(X)))
+    checks.require(what, values, np.isfinite(values), "must be finite")
+    return values
+
+
+def label_indices(values: Any, classes: np.ndarray) -> np.ndarray:
+    """Where each of these labels is among the classes."""
     return labels.encode(values, classes, len(values), len(classes))[0]
+
+
+def _options(model: BaseEstimator) -> list[str]:
+    return [value for value in model.get_params().values() if isinstance(value, str)]
+
+
+def _length(value: object) -> int | None:
+    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+    return shape[0] if shape else None

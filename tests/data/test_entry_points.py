@@ -19,7 +19,12 @@ from sklearn.naive_bayes import GaussianNB
 
 import jaxrules
 from jaxrules import Column, Mixture, MixtureTask
-from jaxrules.sklearn import AcceptorClassifier, DecisionListClassifier, MixtureClassifier
+from jaxrules.sklearn import (
+    AcceptorClassifier,
+    DecisionListClassifier,
+    MixtureClassifier,
+    StackClassifier,
+)
 
 ROWS, SEEDS = 48, range(2)
 RULES = [Column(i) for i in range(3)]
@@ -75,6 +80,7 @@ def by_name(fit, values):
 partial = functools.partial
 ENTRIES = {
     "fit_mixture": Entry(jaxrules.fit_mixture),
+    "fit_stack": Entry(jaxrules.fit_stack),
     "fit_online": Entry(jaxrules.fit_online, follows_rows=True),
     "bootstrap": Entry(
         partial(jaxrules.bootstrap, resamples=8),
@@ -115,6 +121,7 @@ ESTIMATORS = [
     AcceptorClassifier(method="merging", effort=1e-4),
     DecisionListClassifier(),
     MixtureClassifier(MEMBERS, cv=2),
+    StackClassifier(MEMBERS, cv=2),
 ]
 
 

@@ -2,21 +2,32 @@ import subprocess
 import sys
 
 import pytest
-from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import estimator_checks
 
-from jaxrules.sklearn import DecisionListClassifier, MixtureClassifier
+from jaxrules.sklearn import (
+    DecisionListClassifier,
+    MixtureClassifier,
+    MixtureRegressor,
+    StackClassifier,
+)
 
 MEMBERS = [("linear", LogisticRegression()), ("tree", DecisionTreeClassifier(random_state=0))]
-ESTIMATORS = [MixtureClassifier(MEMBERS), DecisionListClassifier()]
+REGRESSORS = [("linear", Ridge(0.1)), ("tree", DecisionTreeRegressor(random_state=0))]
+ESTIMATORS = [
+    MixtureClassifier(MEMBERS),
+    StackClassifier(MEMBERS, cv=2),
+    MixtureRegressor(REGRESSORS, cv=2),
+    DecisionListClassifier(),
+]
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, DecisionListClassifier):
-        return {}
     reason = "sample_weight is relative; repeats go in counts="
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)

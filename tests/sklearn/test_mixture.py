@@ -192,7 +192,8 @@ def test_sample_weights_reach_the_members_and_the_mixing():
 
     with sklearn.config_context(enable_metadata_routing=True):
         asking = make_pipeline(GaussianNB().set_fit_request(sample_weight=True))
-        model.set_params(bayes=asking, tree=plain[1]).set_fit_request(sample_weight=True)
+        model.set_params(bayes=asking, tree=plain[1].set_fit_request(sample_weight=True))
+        model.set_fit_request(sample_weight=True)
         make_pipeline(model).fit(X, Y, sample_weight=weights)
     assert model.fit_.loss == pytest.approx(least, abs=1e-7)
 

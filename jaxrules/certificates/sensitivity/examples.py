@@ -1,7 +1,6 @@
 """`influence`: how each example moves the mixture weights."""
 
 import dataclasses
-import warnings
 from typing import Any
 
 import jax
@@ -10,8 +9,9 @@ import numpy as np
 from jax import Array
 
 from jaxrules import checks, text
+from jaxrules.certificates.sensitivity import sample
 from jaxrules.fit import ConvergenceWarning
-from jaxrules.learners.mixture import MixtureFit, fit_mixture, inputs
+from jaxrules.learners.mixture import MixtureFit
 from jaxrules.schema import stored
 from jaxrules.solvers import Problem, implicit
 
@@ -24,8 +24,9 @@ class Influence(text.Summarised):
     """Each example's influence on the weights.
 
     Attributes:
-      values: (m, s), the derivative of each rule's weight in each example's sample weight. With
-        unit sample weights, leaving example j out moves the weights by about -values[j].
+      values: (m, s), the derivative of each rule's weight in each example's sample weight, on the
+        scale where those average 1. Leaving out one such example of row j moves the weights by
+        about -values[j].
       fit: the mixture at which the derivatives are taken.
     """
 
@@ -75,13 +76,20 @@ def influence(
     log: bool = False,
     classes: Any = None,
     sample_weight: Any = None,
+    counts: Any = None,
+    prior: Any = None,
     names: Any = None,
 ) -> Influence:
     """Fits a mixture, and differentiates its weights in every example's sample weight.
 
-    The arguments are those of `fit_mixture`. Rules of weight zero have no derivative but zero, and
-    exact copies share theirs equally. An example of weight zero that the mixture calls impossible
-    gets NaN.
+    Rules of weight zero have no derivative but zero, and exact copies share theirs equally. An
+    example of weight zero that the mixture calls impossible gets NaN.
+
+    Args:
+      probs, labels, loss, log, classes, sample_weight, counts, prior, names: as in `fit_mixture`.
+
+    Returns:
+      The derivatives, with the fit.
 
     Warns:
       ConvergenceWarning: if the optimum was not located well enough. All values are then NaN.
@@ -89,24 +97,30 @@ def influence(
     >>> print(influence([[0.8, 0.2]] * 6 + [[0.2, 0.8]] * 4).values[[0, -1], 0].round(4))
     [ 0.0667 -0.1   ]
     """
-    checks.untraced((probs, labels, sample_weight), "influence", "solve")
-    options = {"loss": loss, "log": log, "classes": classes, "sample_weight": sample_weight}
-    fit = fit_mixture(probs, labels, names=names, **options)
-    problem = inputs.read(probs, labels, **options).problem
-    used = np.flatnonzero(fit.weights)
+    checks.untraced((probs, labels, sample_weight, counts, prior), "influence", "solve")
+    fit, data, problem, rows = sample.fit(
+        probs, labels, loss, log, classes, sample_weight, counts, prior, names
+    )
+    used, given = np.flatnonzero(fit.weights), data.weights
     problem = problem.replace(outputs=problem.outputs[..., used])
-    rows = len(problem.outputs)
-    total = rows if sample_weight is None else checks.floats("sample_weight", sample_weight).sum()
-
-    values = np.zeros((rows, len(fit.weights)))
     with jax.enable_x64(True):
-        values[:, used] = np.asarray(_differentiate(problem, fit.weights[used], fit.gap)).T / total
+        slopes = np.asarray(_differentiate(problem, fit.weights[used], fit.gap)).T[rows]
+    examples = (given.shares() > 0) @ (
+        np.ones(given.rows) if given.counts is None else given.counts
+    )
+    slopes = (
+        slopes.reshape(given.rows, -1, len(used)) * problem.sample_weight[rows].sum() / examples
+    )
+
+    values = np.zeros((given.rows, len(fit.weights)))
+    values[:, used] = np.einsum("mr,mrs->ms", data.row_parts, slopes)
     if np.isnan(values).any():
         message = f"At a gap of {fit.gap:.2g} the weights are not located, so the influence is NaN."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        checks.warn(message, ConvergenceWarning)
         values[:] = np.nan
-    if loss == "log":
-        values[~problem.outputs.any(1)] = np.nan
+    if not problem.is_quadratic:
+        impossible = ~problem.outputs[rows].any(1).reshape(given.rows, -1)
+        values[(impossible & (data.row_parts > 0)).any(1)] = np.nan
     return Influence(values, fit)
 
 

@@ -11,7 +11,7 @@ from jaxrules import checks
 from jaxrules.builds import Tiered
 from jaxrules.data import digest, frames
 from jaxrules.fit import ConvergenceWarning
-from jaxrules.learners.mixture import copies, gains, inputs, optima, padding
+from jaxrules.learners.mixture import copies, gains, inputs, optima, padding, tables
 from jaxrules.learners.mixture.result import MixtureFit, RegressionFit, digested
 from jaxrules.learners.mixture.tables import Inputs
 from jaxrules.solvers import (
@@ -112,7 +112,7 @@ def fit_inputs(
     unscaled = None if method.scale_invariant else _unscaled(data, method)
     if prior is not None and (unscaled or not isinstance(data.compact, LogProblem)):
         raise ValueError("prior needs loss='log', and a solver that does not shift the rules.")
-    penalised = None if prior is None else _with_prior(data, prior)
+    penalised = None if prior is None else tables.with_prior(data, prior)
 
     with jax.enable_x64(True):
         vectors, scalars = _solve(data.compact, penalised, unscaled, method, init, max_steps)
@@ -190,17 +190,6 @@ def _by_rule(name: str, values: Any, names: tuple[Any, ...]) -> Any:
     if len(by_name) != len(names) or frames.match_by_name(tuple(by_name), names):
         raise ValueError(f"{name} has a weight for {unknown[0]!r}, which is not a rule's name.")
     return list(by_name.values())
-
-
-def _with_prior(data: Inputs, prior: np.ndarray) -> LogProblem:
-    """The problem with a row for each positive pseudo-count."""
-    favoured, rows = np.flatnonzero(prior), len(data.shares)
-    table = padding.allocate(len(favoured) + rows, len(prior))
-    # They come first, where every sample of rows for the Hessian finds them.
-    table[: len(favoured)] = favoured[:, None] == np.arange(len(prior))
-    table[len(favoured) :][:rows] = data.outputs
-    counts = np.r_[prior[favoured], data.shares * data.weights.evidence().sum()]
-    return LogProblem(table, padding.pad(counts, table))
 
 
 def _choose_solver(solver: SolverLike, tol: float | None, classes: np.ndarray | None) -> Solver:

@@ -7,6 +7,7 @@ simplex that predict as the fit does, and they use only the rules of the least g
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from jaxrules.schema import stored
 
@@ -50,10 +51,8 @@ class Optima(NamedTuple):
 
     def _least(self, weights: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """The dual solution of the linear program, as coefficients of the rules' weights."""
-        from scipy.optimize import linprog  # Slow to import, and rarely needed.
-
         levels = self.constraints @ weights[self.rules]
-        program = linprog(
+        program = scipy.optimize.linprog(
             direction, A_eq=self.constraints, b_eq=levels, options={"presolve": False}
         )
         return program.eqlin.marginals @ self.constraints

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from jaxrules import checks, text
 from jaxrules.data import outputs, targets
@@ -143,7 +143,7 @@ class MixtureFit(Fit):
         Returns:
           (m,), minus infinity for an example that the mixture calls impossible.
         """
-        return logsumexp(self._log_joint(likelihoods, labels, log), 1)
+        return scipy.special.logsumexp(self._log_joint(likelihoods, labels, log), 1)
 
     def responsibilities(
         self, likelihoods: Any, labels: Any = None, *, log: bool | None = None

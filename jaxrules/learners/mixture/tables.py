@@ -119,6 +119,17 @@ def labelled(
     return inputs._replace(labels=examples.labels, absent=mask)
 
 
+def with_prior(data: Inputs, prior: np.ndarray) -> LogProblem:
+    """The padded problem, after a row for each positive pseudo-count."""
+    favoured, rows = np.flatnonzero(prior), len(data.shares)
+    table = padding.allocate(len(favoured) + rows, len(prior))
+    # They come first, where every sample of rows for the Hessian finds them.
+    table[: len(favoured)] = favoured[:, None] == np.arange(len(prior))
+    table[len(favoured) :][:rows] = data.outputs
+    counts = np.r_[prior[favoured], data.shares * data.weights.evidence().sum()]
+    return LogProblem(table, padding.pad(counts, table))
+
+
 def _log(examples: Examples, given: Weights, condense: bool) -> Inputs:
     probs, table = examples.probs, padding.allocate(*examples.probs.shape[:2])
 

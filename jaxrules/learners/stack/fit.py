@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrules import arrays, checks, machine
+from jaxrules import arrays, builds, checks
 from jaxrules.data import digest, targets, weights
 from jaxrules.data.alignment import require_aligned
 from jaxrules.data.weights import Weights
@@ -164,18 +164,18 @@ def _losses(
     }
 
 
-@machine.outermost_jit
+@builds.Tiered
 def _likelihoods(rule: TemperedMixture, table: Array, labels: Array) -> Array:
     return arrays.pick(rule.copies(table), labels).reshape(len(labels), -1).T
 
 
-@machine.outermost_jit
+@builds.Tiered
 def _features(pool: LogLinearPool, table: Array) -> Array:
     features, context = pool.features(table)
     return jnp.concatenate([features, context[:, None]], 1)
 
 
-@machine.outermost_jit
+@builds.Tiered
 def _example_losses(rules: tuple[Rule, Rule], table: Array, soft: Array) -> Array:
     members = shift_probs(all_columns(table), _SHIFT, soft.shape[1])
     probs = jnp.concatenate([*(rule.probs(table)[:, None] for rule in rules), members], 1)

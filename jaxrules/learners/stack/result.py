@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jaxrules import checks, machine, text
+from jaxrules import builds, checks, text
 from jaxrules.data import absent, outputs
 from jaxrules.data.digest import Digest
 from jaxrules.data.outputs import Form
@@ -134,6 +134,6 @@ class StackFit(Fit):
         return digested(outputs.read_like("x", x, self.form, len(self.names), heaviest)[:, 0])
 
 
-@machine.outermost_jit
+@builds.Tiered
 def _probs(rule: Rule, table: Array) -> Array:
     return rule.probs(table).T

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import log_softmax, softmax
+import scipy
 
 from jaxrules import machine
 
@@ -78,12 +77,12 @@ def minimise(design: Design, counts: np.ndarray, penalty: Penalty) -> tuple[np.n
     totals, parameters = counts.sum(0), np.tile(penalty.centre, (len(counts), 1))
 
     def objective(parameters: np.ndarray, scores: np.ndarray) -> float:
-        return penalty.at(parameters)[0] - np.vdot(counts, log_softmax(scores, 0))
+        return penalty.at(parameters)[0] - np.vdot(counts, scipy.special.log_softmax(scores, 0))
 
     for steps_left in reversed(range(_MOST_STEPS)):
         machine.stop_if_cancelled()
         scores = design.scores(parameters)
-        probs = softmax(scores, 0)
+        probs = scipy.special.softmax(scores, 0)
         gradient = design.transposed(totals * probs - counts) + penalty.at(parameters)[1]
         gap = penalty.gap(gradient) / totals.sum()
         if gap <= TOLERANCE or not steps_left:
@@ -119,12 +118,18 @@ class _Hessian(NamedTuple):
         return self.design.transposed(change) + ridge
 
     def solve(self, target: np.ndarray, rtol: float) -> np.ndarray:
-        def operator(apply: Callable[[np.ndarray], np.ndarray]) -> LinearOperator:
+        def operator(
+            apply: Callable[[np.ndarray], np.ndarray],
+        ) -> "scipy.sparse.linalg.LinearOperator":
             shape = target.size, target.size
-            return LinearOperator(shape, lambda x: apply(x.reshape(target.shape)), dtype=float)
+            return scipy.sparse.linalg.LinearOperator(
+                shape, lambda x: apply(x.reshape(target.shape)), dtype=float
+            )
 
         matrix, inverse = operator(self.times), operator(self._preconditioner())
-        solution, _ = cg(matrix, target.ravel(), rtol=rtol, maxiter=_MOST_CG_STEPS, M=inverse)
+        solution, _ = scipy.sparse.linalg.cg(
+            matrix, target.ravel(), rtol=rtol, maxiter=_MOST_CG_STEPS, M=inverse
+        )
         return solution.reshape(target.shape)
 
     def _preconditioner(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -146,8 +151,8 @@ class _Hessian(NamedTuple):
         def apply(residual: np.ndarray) -> np.ndarray:
             own, rest = np.split(_centre(residual), [size], 1)
             move = _centre(np.hstack([(specific @ own[..., None])[..., 0], rest @ confusion]))
-            move[:, :size] += common @ residual[:, :size].sum(0)
-            return move
+            sums = residual.sum(0)
+            return move + np.r_[common @ sums[:size], sums[size:] / self.common[size:]]
 
         return apply
 
