@@ -13,8 +13,12 @@ from jaxrules.rules.base import Rule
 from jaxrules.schema import stored
 
 
+class OutputReader(Rule):
+    """A rule whose input is other models' outputs."""
+
+
 @stored("Column", "index")
-class Column(Rule):
+class Column(OutputReader):
     """Reads one model's outputs from an input that holds those of all s models.
 
     The input is (m, s, K), or (m, s) holding P(label 1) for two labels.
@@ -46,6 +50,6 @@ def all_columns(x: Any) -> Array:
 
 
 def reads_outputs(rule: object) -> bool:
-    """Whether `rule` is or holds a `Column`, so that its input is other models' outputs."""
-    parts = jax.tree.leaves(rule, is_leaf=lambda node: isinstance(node, Column))
-    return any(isinstance(part, Column) for part in parts)
+    """Whether `rule` is or holds an `OutputReader`."""
+    parts = jax.tree.leaves(rule, is_leaf=lambda node: isinstance(node, OutputReader))
+    return any(isinstance(part, OutputReader) for part in parts)

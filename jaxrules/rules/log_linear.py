@@ -11,14 +11,14 @@ from jax.typing import ArrayLike
 
 from jaxrules import arrays
 from jaxrules.rules.base import Rule, shift_probs
-from jaxrules.rules.column import all_columns
+from jaxrules.rules.column import OutputReader, all_columns
 from jaxrules.schema import stored
 
 _SHIFT = 0.03  # Below about this, models' probabilities say little more than "unlikely".
 
 
 @stored("LogLinearPool", "base coefficients confusion epsilon")
-class LogLinearPool(Rule):
+class LogLinearPool(OutputReader):
     """A softmax over linear functions of s models' probabilities, and of those of a `base` rule.
 
     Like `Column`, it reads an input that holds the outputs of all the models. Label k scores

@@ -9,13 +9,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrules import arrays, simplex
-from jaxrules.rules.base import Rule, shift_probs
-from jaxrules.rules.column import all_columns
+from jaxrules.rules.base import shift_probs
+from jaxrules.rules.column import OutputReader, all_columns
 from jaxrules.schema import stored
 
 
 @stored("TemperedMixture", "weights powers epsilon")
-class TemperedMixture(Rule):
+class TemperedMixture(OutputReader):
     """The rule sum_it weights[i, t] softmax(powers[t] ln p_i), where p_i is model i, shifted.
 
     Like `Column`, it reads an input that holds the outputs of all s models.
