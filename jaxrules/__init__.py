@@ -72,6 +72,7 @@ from jaxrules.learners.acceptor.fit import fit_acceptor as fit_acceptor
 from jaxrules.learners.acceptor.result import DFA as DFA, AcceptorFit as AcceptorFit
 from jaxrules.learners.decision_list.fit import fit_decision_list as fit_decision_list
 from jaxrules.learners.decision_list.result import DecisionListFit as DecisionListFit
+from jaxrules.learners.decision_list.subcubes import best_decision_list as best_decision_list
 from jaxrules.learners.mixture.fit import fit_mixture as fit_mixture
 from jaxrules.learners.mixture.online import OnlineFit as OnlineFit, fit_online as fit_online
 from jaxrules.learners.mixture.result import (

@@ -102,6 +102,18 @@ def _mistakes(probs: Array, labels: ArrayLike) -> Array:
     return 1 - arrays.pick(decide(probs), labels)
 
 
+def _summed_log_loss(probs: Array, counts: Array, axis: int) -> Array:
+    return -(counts * jnp.log(jnp.where(counts > 0, probs, 1))).sum(axis)
+
+
+def _summed_quadratic_loss(probs: Array, counts: Array, axis: int) -> Array:
+    return (counts * (1 - 2 * probs + (probs**2).sum(axis, keepdims=True))).sum(axis)
+
+
+# The total loss of probabilities on counts of the labels, which lie along the given axis of both.
+FROM_COUNTS = {"log": _summed_log_loss, "quadratic": _summed_quadratic_loss}
+
+
 @dataclasses.dataclass(frozen=True)
 class Loss:
     """All that the rest of the package needs to know of a loss, so that none asks which it is.

@@ -2,15 +2,25 @@
 
 import contextlib
 import importlib
+import io
 import multiprocessing
+import pathlib
 import statistics
+import subprocess
+import sys
+import tempfile
 import threading
 import time
+import zipfile
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any
+from unittest import mock
 
 import jax
+
+ROOT = pathlib.Path(__file__).resolve().parents[1]
+RELEASE = "203fb89"  # The commit of 0.2.0.
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -46,6 +56,23 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """For first calls and peak memory, which earlier work would disturb."""
     with futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def in_release(function: Callable[..., Any], *arguments: Any) -> Any:
+    """As `in_new_process`, but there `import jaxrules` finds 0.2.0, from the Git history."""
+    command = ["git", "archive", "--format=zip", RELEASE, "jaxrules"]
+    packed = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
+    with tempfile.TemporaryDirectory() as directory:
+        zipfile.ZipFile(io.BytesIO(packed)).extractall(directory)
+        with mock.patch.object(sys, "path", [directory, *sys.path]):  # The child inherits it.
+            source, result = in_new_process(_with_source, function, *arguments)
+        if not source.startswith(directory):
+            raise RuntimeError(f"The child imported {source}, not the release.")
+    return result
+
+
+def _with_source(function: Callable[..., Any], *arguments: Any) -> tuple[str, Any]:
+    return str(importlib.import_module("jaxrules").__file__), function(*arguments)
 
 
 def peak_bytes() -> int:

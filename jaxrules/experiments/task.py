@@ -1,18 +1,27 @@
 """What `sweep` asks of a task: a plan for each (epsilon, delta), and a trial that follows it."""
 
 import abc
+import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import jax
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxrules.certificates.pac import SolverChoice
+from jaxrules.experiments.truth import Truth
 from jaxrules.losses import LOSSES
 from jaxrules.pytree import Pytree, static
 from jaxrules.solvers import History, Status
 from jaxrules.solvers.slices import SolverJob
+
+
+def derived() -> Any:
+    """Declares a field that `prepare` works out. Its rounding varies, so stores ignore it."""
+    return dataclasses.field(default=None, compare=False, kw_only=True)
 
 
 class Options(NamedTuple):
@@ -22,6 +31,7 @@ class Options(NamedTuple):
     solver: SolverChoice = None
     max_steps: int | None = None
     history: int | None = None
+    distance: str | None = None
 
 
 class Plan(Pytree):
@@ -32,12 +42,14 @@ class Plan(Pytree):
       sample_size: the theorem's, or None if there is no theorem. In a trial, the size to draw.
       shift: the whole epsilon-Bayesian shift of the learned rule.
       step_bound: the proved limit on the learner's steps, if there is one.
+      distance: the name of the distance to judge by, if it is not the loss's own.
     """
 
     loss: str = static()
     sample_size: Any = None
     shift: Any = 0.0
     step_bound: Any = math.nan
+    distance: str | None = static(default=None, kw_only=True)
 
     def resized(self, sample_size: int) -> Self:
         """The plan that a trial with this many examples receives."""
@@ -51,9 +63,11 @@ class Outcome(Pytree):
       excess: the learned rule's true distance, less that of the best rule in the class.
       standard_error: of `excess`, where that is an estimate.
       guaranteed: whether the learner did all that the theorem asks of it.
-      status: the value of a `Status`. Any but `CONVERGED` makes the trial a failure.
+      status: the value of a `Status`. Any but `CONVERGED` makes the trial a failure, unless a
+        solver reached its step cap.
       steps, gap, weights, history: as in `Solution`, where the learner has them.
       examples: how many the learner drew, if it may stop before the plan's `sample_size`.
+      metrics: any other numbers or arrays, by name.
     """
 
     excess: Any
@@ -65,6 +79,7 @@ class Outcome(Pytree):
     weights: Any = None
     history: History | None = None
     examples: Any = None
+    metrics: Mapping[str, ArrayLike] | None = None
 
 
 PlanT = TypeVar("PlanT", bound=Plan)
@@ -78,6 +93,7 @@ class Task(Pytree, abc.ABC, Generic[PlanT]):
       traceable: whether `trial` runs under `jit` and `vmap`. If not, it is called once per trial,
         from several threads, with concrete values, and may use entry points.
       takes_solver: whether `solver`, `max_steps` and `history` mean anything to it.
+      takes_distance: whether its trials heed `plan.distance`.
 
     >>> from jaxrules import sweep
     >>> class Coin(Task):
@@ -94,6 +110,7 @@ class Task(Pytree, abc.ABC, Generic[PlanT]):
     losses: ClassVar[tuple[str, ...]] = tuple(LOSSES)
     traceable: ClassVar[bool] = True
     takes_solver: ClassVar[bool] = False
+    takes_distance: ClassVar[bool] = False
 
     def prepare(self, loss: str) -> Self:
         """Checks values, raising `ValueError`, and works out once what all trials share."""
@@ -102,6 +119,15 @@ class Task(Pytree, abc.ABC, Generic[PlanT]):
     def plan(self, epsilon: float, delta: float, options: Options) -> PlanT:
         """The settings that make this promise a theorem. By default there is none."""
         return Plan(options.loss)  # type: ignore[return-value]
+
+    def truth(self) -> Truth | None:
+        """The prepared task's target and best rule, if its domain is finite."""
+        return None
+
+    def no_data_excess(self, options: Options) -> float:
+        """The excess of the rule that one would use with no examples; NaN if it is unknown."""
+        truth = self.truth()
+        return math.nan if truth is None else float(truth.excess(truth.guess, options))
 
     def sample_estimate(self, epsilon: float, delta: float) -> float:
         """How many examples will probably do, with no guarantee. By default it is unknown."""

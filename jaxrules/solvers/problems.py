@@ -183,6 +183,25 @@ class LogProblem(Problem):
         """The problem for (m, s, K) probabilities and (m,) labels."""
         return cls(arrays.pick(probs, labels), sample_weight)
 
+    @staticmethod
+    def from_logs(
+        log_likelihoods: Any, sample_weight: Any = None, *, counts: Any = None, prior: Any = None
+    ) -> "LogProblem":
+        """The problem for likelihoods that may be too small or too large for their float type.
+
+        Args:
+          log_likelihoods: (m, s), their logarithms. Minus infinity marks an impossible example.
+          sample_weight, counts, prior: as for the constructor.
+
+        Returns:
+          A problem with the same loss, gap and derivatives. Each row of its `likelihoods` is
+          scaled to a largest entry of 1.
+
+        >>> round(float(LogProblem.from_logs([[-1000.0, -1000.0]]).loss([0.5, 0.5])))
+        1000
+        """
+        return _ScaledLogProblem(log_likelihoods, sample_weight, counts, prior)
+
     @property
     def likelihoods(self) -> Any:
         return self.outputs
@@ -232,6 +251,39 @@ class LogProblem(Problem):
     def _guard(self, predictions: Array) -> Array:
         """Keeps rows of weight zero from turning a sum or a derivative into NaN."""
         return jnp.where((self.sample_weight == 0) & (predictions == 0), 1, predictions)
+
+
+class _ScaledLogProblem(LogProblem):
+    """Keeps its rows' scales out of `score`, where they would cost a line search its digits."""
+
+    log_scales: Any
+
+    def __init__(self, logs: Any, sample_weight: Any, counts: Any, prior: Any) -> None:
+        logs = arrays.as_leaf(logs)
+        xp: Any = jnp if isinstance(logs, jax.Array) else np
+        logs = arrays.as_float(logs) if xp is jnp else logs + 0.0
+        top = (jax.lax.stop_gradient(logs) if xp is jnp else logs).max(-1)
+        top = xp.where(xp.isfinite(top), top, 0)
+        super().__init__(xp.exp(logs - top[..., None]), sample_weight, counts=counts, prior=prior)
+        of_prior = self.outputs.shape[-2] - top.shape[-1]
+        self._set(log_scales=xp.pad(top, [(0, 0)] * (top.ndim - 1) + [(0, of_prior)]))
+
+    def loss(self, weights: ArrayLike) -> Array:
+        return super().loss(weights) - self._mean_log_scale()
+
+    def certify(self, weights: Array) -> tuple[Array, Array]:
+        loss, gap = super().certify(weights)
+        return loss - self._mean_log_scale(), gap
+
+    def shift(self, epsilon: ArrayLike, num_labels: int) -> Self:
+        raise ValueError(
+            "A problem from logs cannot be shifted, as Descent needs. Give LogProblem the "
+            "probabilities themselves."
+        )
+
+    def _mean_log_scale(self) -> Array:
+        dtype = arrays.as_float(self.outputs).dtype
+        return arrays.average(jnp.asarray(self.log_scales).astype(dtype), self.sample_weight)
 
 
 class QuadraticProblem(Problem):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxrules import ConvergenceWarning, Descent, MixtureTask, Newton, sweep
+from jaxrules import EM, ConvergenceWarning, Descent, MixtureTask, Newton, sweep
 from jaxrules.bounds import mixture_sample_size
 from tests import oracles
 from tests.experiments.tasks import DOMAIN, REALISABLE, RULES, TARGET, distance
@@ -51,8 +51,15 @@ def test_small_samples_fail_and_carry_no_guarantee():
     assert (
         frame.groupby("sample_size").failed.mean().tolist() == trials.failure_rate()[0, 0].tolist()
     )
-    last_line = trials.summary().splitlines()[-1]
-    assert last_line.split() == ["0.01", "0.1", "100,000", f"{trials.theorem_size[0, 0]:,.0f}"]
+    found, (lower, upper) = trials.sample_complexity(), trials.sample_complexity_interval()
+    sizes = [f"{size.item():,.0f}" for size in (found, lower, upper, trials.theorem_size)]
+    assert trials.summary().splitlines()[-1].split() == [
+        "0.01",
+        "0.1",
+        *sizes[:2],
+        "to",
+        *sizes[2:],
+    ]
 
 
 def test_a_solver_that_stops_short_of_the_accuracy_voids_the_guarantee():
@@ -65,13 +72,23 @@ def test_a_solver_that_stops_short_of_the_accuracy_voids_the_guarantee():
     assert not sweep(REALISABLE, 0.01, 0.1, 20, solver=coarse, **LANES).guaranteed
 
 
-def test_unconverged_trials_warn_and_count_as_failures():
-    with pytest.warns(ConvergenceWarning, match="4 of 4 trials"):
-        trials = sweep(REALISABLE, 0.5, 0.1, 4, max_steps=0, history=2)
-    assert (trials.excess < 0.5).all()
-    assert not trials.guaranteed
-    assert trials.failure_rate() == 1
-    assert trials.history.weights.shape == (1, 1, 4, 2, 3)
+def test_a_solver_on_a_budget_is_judged_by_its_true_excess_and_shown_as_capped():
+    trials = sweep(REALISABLE, [0.5, 0.01], 0.1, 4, max_steps=0, history=2)
+    assert (trials.capped.all(), trials.converged.any(), trials.guaranteed) == (True, False, False)
+    assert trials.failure_rate().tolist() == [[0], [1]]
+    assert trials.excess_quantile(1)[0] == trials.excess[0].max() < 0.5
+    assert trials.history.weights.shape == (2, 1, 4, 2, 3)
+    header, row = (line.split()[-2:] for line in trials.summary().splitlines()[2:4])
+    assert (header, row) == (["capped", "unconverged"], ["4", "0"])
+
+
+def test_a_cap_that_nobody_chose_warns():
+    class Brief(EM):
+        def default_max_steps(self, problem):
+            return 1
+
+    with pytest.warns(ConvergenceWarning, match="4 of 4 trials.* step cap"):
+        assert sweep(REALISABLE, 0.5, 0.1, 4, solver=Brief()).capped.all()
 
 
 def test_a_trial_depends_only_on_its_own_settings(compilations):

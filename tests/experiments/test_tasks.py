@@ -56,6 +56,24 @@ def test_each_task_is_what_it_says():
     assert fits["agnostic"].loss > 0.01 + agnostic.domain @ stats.entropy(agnostic.target, axis=1)
 
 
+@pytest.mark.parametrize("labels", [2, 5])
+@pytest.mark.parametrize("rules", [2, 8, 100])
+def test_the_hard_task_needs_data_however_many_rules_it_has(rules, labels):
+    task = make_task("hard", rules=rules, labels=labels, seed=rules)
+    assert task.domain @ stats.entropy(task.target, task.rules.mean(1), axis=1) > 0.17
+    assert np.linalg.matrix_rank(task.rules.swapaxes(1, 2).reshape(-1, rules)) == rules
+
+
+def test_each_weight_of_the_hard_task_costs_its_half_a_nat_at_any_noise():
+    tasks = {noise: make_task("hard", noise=noise) for noise in (0, 0.5)}
+    trials = sweep(tasks, 1e-6, 0.1, 100, sample_sizes=100_000)
+    assert_allclose(100_000 * trials.excess.mean(-1), 7 / 2, rtol=0.15)
+    assert trials.no_data_excess[0] > 4 * trials.no_data_excess[1]
+    assert_allclose(tasks[0.5].target, (tasks[0].target + 0.5) / 2)
+    with pytest.raises(ValueError, match="noise must lie in"):
+        make_task("hard", noise=2)
+
+
 def draw_point(key, n):
     return jax.random.randint(key, (n,), 0, 2)
 
@@ -97,9 +115,12 @@ class Scripted(Task):
 
 def test_the_answers_of_a_sweep():
     trials = sweep(Scripted(), [0.1, 0.001], [0.2, 0.01], 50, sample_sizes=[50, 20, 30, 40, 1])
-    assert trials.sample_complexity().tolist() == [[40, 40], [np.inf, np.inf]]
+    with pytest.warns(UserWarning, match="Too few seeds for delta 0.01: .* takes 368"):
+        tried, sure = (trials.sample_complexity(c, interpolate=False) for c in (None, 0.95))
+    assert tried.tolist() == [[40, 40], [np.inf, np.inf]]
+    assert "Too few seeds for delta 0.01" in trials.summary()
     # Fifty successes show a rate below 0.2, but not one below 0.01.
-    assert trials.sample_complexity(confidence=0.95)[0].tolist() == [40, np.inf]
+    assert sure[0].tolist() == [40, np.inf]
     exact = stats.binomtest(int(trials.failed[0, 0, 4].sum()), 50).proportion_ci(0.9)
     assert_allclose(np.array(trials.failure_interval(0.9))[:, 0, 0, 4], exact)
     assert_allclose(trials.excess_quantile([0.5, 1])[1], trials.excess.max(-1))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -11,8 +11,10 @@ import numpy as np
 from jax import Array
 
 from jaxrules import platforms, programs
+from jaxrules.experiments.sweeps import tables
+from jaxrules.experiments.sweeps.arms import Arm
 from jaxrules.experiments.sweeps.grid import Cell
-from jaxrules.experiments.task import Options, Outcome, Plan, SolverTask, Task
+from jaxrules.experiments.task import Outcome, Plan, SolverTask
 from jaxrules.pytree import Pytree
 from jaxrules.runner import Chunk, Job, Runner
 
@@ -21,33 +23,29 @@ _SCALARS |= {"guaranteed": bool, "status": np.int32, "steps": int}
 
 
 class Experiment:
-    """A prepared task with `sweep`'s options. Users' code in it is traced as it is now.
+    """The arms of a sweep, which share their programs. Users' code is traced as it is now.
 
     Attributes:
-      is_builtin: whether the task and the plans of `cells` hold no code but the libraries'.
-      template: an outcome, or its shapes and dtypes.
+      is_builtin: whether the tasks and the plans hold no code but the libraries'.
+      templates: of each arm, an outcome, or its shapes and dtypes.
     """
 
     def __init__(
         self,
-        task: Task,
-        options: Options,
+        arms: Sequence[Arm],
         seeds: np.ndarray | range,
         chunk_size: int | None,
         workers: int | None,
-        cells: list[Cell],
     ) -> None:
-        self.task, self.options = task, options
-        self.is_builtin = _is_builtin((task, [cell.plan for cell in cells]))
+        self.is_builtin = _is_builtin([(arm.task, [c.plan for c in arm.cells]) for arm in arms])
         self._compiler = programs.Compiler(fresh=not self.is_builtin)
-        self.template = self._find_template(cells[0], seeds[0])
+        self.templates = [self._find_template(arm.cells[0], seeds[0]) for arm in arms]
         # A trial that cannot be traced has now run once, and compiled what it needs.
-        if not (task.traceable or self.is_builtin or workers) and programs.any_may_deadlock():
+        traceable = all(arm.task.traceable for arm in arms)
+        if not (traceable or self.is_builtin or workers) and programs.any_may_deadlock():
             workers = 1
-        self._runner = Runner(len(seeds), chunk_size, workers, self._compiler, len(cells))
-
-    def cell(self, epsilon: float, delta: float, sample_size: int) -> Cell:
-        return Cell(epsilon, delta, sample_size, self.task.plan(epsilon, delta, self.options))
+        cells = sum(len(arm.cells) for arm in arms)
+        self._runner = Runner(len(seeds), chunk_size, workers, self._compiler, cells)
 
     def lanes(self, cell: Cell) -> int:
         """How many of the cell's trials make a chunk."""
@@ -72,7 +70,7 @@ class Experiment:
             return jax.eval_shape(_Trial.whole, job, stream)
 
     def _job(self, cell: Cell) -> "_Trial":
-        return _Trial(self.task, cell.plan.resized(cell.sample_size))
+        return _Trial(cell.task, cell.plan.resized(cell.sample_size))
 
 
 class _Trial(Job):
@@ -119,9 +117,20 @@ class _Trial(Job):
         kinds = _SCALARS | ({} if outcome.examples is None else {"examples": int})
         fields = {name: jnp.asarray(vars(outcome)[name], kind) for name, kind in kinds.items()}
         weights = None if outcome.weights is None else jnp.asarray(outcome.weights, float)
-        return outcome.replace(
-            weights=weights, **{name: value.reshape(()) for name, value in fields.items()}
+        scalars = {name: value.reshape(()) for name, value in fields.items()}
+        return outcome.replace(weights=weights, metrics=_read_metrics(outcome.metrics), **scalars)
+
+
+def _read_metrics(metrics: object) -> dict[str, Array] | None:
+    if metrics is None:
+        return None
+    if not (isinstance(metrics, Mapping) and all(isinstance(name, str) for name in metrics)):
+        raise ValueError(f"Outcome.metrics must be a dict from names to numbers; got {metrics!r}.")
+    if taken := tables.RESERVED & metrics.keys():
+        raise ValueError(
+            f"Outcome.metrics: {min(taken)!r} is one of a sweep's own names. Rename it."
         )
+    return {name: jnp.asarray(value, float) for name, value in metrics.items()}
 
 
 def _key(stream: Array) -> Array:

@@ -42,7 +42,7 @@ def _parts(value: Any) -> Iterator[str | bytes]:
 
 def _children(value: Any) -> list[Any]:
     if isinstance(value, Pytree):
-        fields = dataclasses.fields(value)  # type: ignore[arg-type]
+        fields = [f for f in dataclasses.fields(value) if f.compare]  # type: ignore[arg-type]
         # Without the fields that are None, a later release can add optional ones.
         given = {f.name: vars(value)[f.name] for f in fields if vars(value).get(f.name) is not None}
         return [type(value).__name__, given]

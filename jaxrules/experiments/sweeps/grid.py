@@ -1,13 +1,12 @@
 """The axes of a sweep, and its cells."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from jaxrules import checks, machine
-from jaxrules.experiments.task import Options, Plan, Task
+from jaxrules.experiments.task import Plan, Task
 
 MAX_SAMPLE_SIZE = 10**15  # Counts are float64, which is exact below 2^53.
 
@@ -21,6 +20,7 @@ class Cell(NamedTuple):
     delta: float
     sample_size: int
     plan: Plan
+    task: Task
 
     @property
     def key(self) -> CellKey:
@@ -60,8 +60,8 @@ class Grid(NamedTuple):
         """The axes of the cells, then the seed's."""
         return tuple(len(axis) for axis in self if axis is not None)
 
-    def require_room(self, bytes_per_trial: int) -> None:
-        trials = math.prod(self.shape)
+    def require_room(self, arms: int, bytes_per_trial: int) -> None:
+        trials = arms * math.prod(self.shape)
         # Summaries need about as much again.
         if (needed := trials * bytes_per_trial) > machine.memory() / 2:
             raise ValueError(
@@ -69,26 +69,6 @@ class Grid(NamedTuple):
                 f"machine's {machine.memory() / 1e9:,.0f} GB. Sweep fewer cells or a range of "
                 "seeds at a time, or keep less history."
             )
-
-    def cells(self, task: Task, options: Options) -> Iterator[Cell]:
-        for epsilon in self.epsilons.tolist():
-            for delta in self.deltas.tolist():
-                plan = task.plan(epsilon, delta, options)
-                for size in self._sizes(task, plan):
-                    if size > MAX_SAMPLE_SIZE:
-                        raise ValueError(
-                            f"A sample size of {size:.3g} (at epsilon {epsilon:g}) is above the "
-                            f"limit of {MAX_SAMPLE_SIZE:.0e}. Raise epsilons or give smaller "
-                            "sample_sizes."
-                        )
-                    yield Cell(epsilon, delta, int(size), plan)
-
-    def _sizes(self, task: Task, plan: Plan) -> list[int]:
-        if self.sample_sizes is not None:
-            return self.sample_sizes.tolist()
-        if plan.sample_size is None:
-            raise ValueError(f"No theorem sizes a {type(task).__name__}. Give sample_sizes=.")
-        return [plan.sample_size]
 
 
 def _axis(name: str, values: Any) -> np.ndarray:

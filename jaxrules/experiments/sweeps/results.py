@@ -29,11 +29,30 @@ def join(tables: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([table[name] for table in tables]) for name in names}
 
 
+def join_padded(tables: Sequence[Columns]) -> Columns:
+    """The rows of all the tables, in all their columns. NaN or zero fills in what a table lacks."""
+
+    def whole(name: str) -> np.ndarray:
+        parts = [table[name] for table in tables if name in table]
+        if len({part.ndim for part in parts}) > 1:
+            raise ValueError(f"{name} must have the same number of axes in every task.")
+        shape = np.max([part.shape for part in parts], 0)[1:]
+        blank = np.nan if parts[0].dtype.kind == "f" else 0
+        column = np.full((starts[-1], *shape), blank, parts[0].dtype)
+        for start, table in zip(starts, tables, strict=False):
+            if name in table:
+                column[start:][tuple(map(slice, table[name].shape))] = table[name]
+        return column
+
+    starts = np.cumsum([0, *(len(table["excess"]) for table in tables)])
+    names = dict.fromkeys(name for table in tables for name in table)
+    return {name: whole(name) for name in names} if tables[1:] else tables[0]
+
+
 class Results:
     """An array for each leaf of an outcome, with the axes (cell, seed) in front."""
 
     def __init__(self, template: Outcome, num_cells: int, seeds: np.ndarray) -> None:
-        self._structure = jax.tree.structure(template)
         self._done = np.zeros((num_cells, len(seeds)), bool)
         self._columns = {
             name: np.zeros((num_cells, len(seeds), *leaf.shape), leaf.dtype)
@@ -70,13 +89,10 @@ class Results:
         mine.reshape(-1)[jax.process_index() :: jax.process_count()] = True
         return mine & ~self._done
 
-    def gather(self, shape: tuple[int, ...]) -> Outcome:
-        """Every host's outcomes, with `shape` in place of the first two axes."""
-        leaves = [column.reshape(-1, *column.shape[2:]) for column in self._columns.values()]
-        if jax.process_count() > 1:
-            leaves = list(map(_exchange, leaves))
-        shaped = [leaf.reshape(shape + leaf.shape[1:]) for leaf in leaves]
-        return jax.tree.unflatten(self._structure, shaped)
+    def gather(self) -> Columns:
+        """Every host's outcomes, with a row for each trial."""
+        rows = {name: x.reshape(self._done.size, *x.shape[2:]) for name, x in self._columns.items()}
+        return {name: _exchange(x) for name, x in rows.items()} if jax.process_count() > 1 else rows
 
 
 @contextlib.contextmanager

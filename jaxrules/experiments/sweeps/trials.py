@@ -1,42 +1,69 @@
 """What `sweep` returns."""
 
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
+import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import bounds, checks, text
-from jaxrules.schema import stored
+from jaxrules.experiments.sweeps import complexity, tables
+from jaxrules.schema import Fields, stored
 from jaxrules.solvers import History, Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+_LABELLED = {"task": "tasks", "solver": "solvers"}
+_SHARED = ("epsilons", "deltas", "seeds", "loss_name", "distance", "guaranteed", "tasks", "solvers")
+
+
+def _upgrade(fields: Fields) -> Fields:
+    """0.2.0 had no labelled axes, and counted a capped solver as a failure."""
+    return {
+        "capped": np.zeros(fields["excess"].shape, bool),
+        "theorem_applies": np.asarray(fields["guaranteed"]),
+        "no_data_excess": np.array(np.nan),
+        "metrics": {},
+    } | fields
 
 
 @stored(
     "Trials",
     "loss_name epsilons deltas seeds sample_size theorem_size shift step_bound guaranteed "
     "excess standard_error gap steps status weights history",
-    added="examples estimated_size",
+    added="capped theorem_applies no_data_excess metrics examples estimated_size distance tasks "
+    "solvers",
+    upgrade=_upgrade,
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Trials(text.Summarised):
     """A grid of trials, in NumPy arrays.
 
-    A cell is an (epsilon, delta), or with given sample sizes an (epsilon, delta, size). Fields of
-    trials have the cells' axes and then the seed's.
+    The axes are (task, solver, epsilon, delta, sample_size, seed), less those for which `sweep` got
+    no mapping or no sizes. An arm is a (task, solver), and a cell is all but the seed.
 
     Attributes:
       loss_name: the loss.
-      epsilons, deltas, seeds: the axes.
+      distance: the name of the distance that `excess` is in, if it is not the loss's own.
+      tasks, solvers: the keys of `sweep`'s mappings, or None.
+      epsilons, deltas, seeds: the other axes.
       sample_size, shift: of each cell.
-      theorem_size: of each (epsilon, delta), the theorem's sample size; NaN if there is none.
+      theorem_size: of each arm, epsilon and delta, the theorem's sample size; NaN if there is none.
+      estimated_size: likewise, what will probably do, with no guarantee; NaN or None if unknown.
       step_bound: of each cell, the proved limit on the steps; NaN if there is none.
-      guaranteed: whether a theorem applies: the sample sizes are its own, and in every trial the
-        learner did all that it asks.
+      no_data_excess: of each arm, the excess with no examples; NaN if it is unknown.
+      theorem_applies: of each arm, whether the sample sizes are a theorem's, and in every trial
+        the learner did all that it asks.
+      guaranteed: whether that holds for all arms.
       excess, standard_error, gap, steps, status: of each trial, as in `Outcome`.
-      weights, history: of each trial, with further axes, or None.
+      capped: of each trial, whether its solver ran out of steps.
+      weights, history: of each trial, with further axes, or None. NaN pads those of smaller tasks.
+      metrics: by name, what each trial reported; NaN where its task has no such metric.
       examples: how many each trial drew, if the learner stops by itself; otherwise None.
         `sample_size` is then the most that it may draw.
-      estimated_size: of each (epsilon, delta), what will probably do, with no guarantee; NaN or
-        None if there is no estimate.
     """
 
     loss_name: str
@@ -55,13 +82,27 @@ class Trials(text.Summarised):
     status: np.ndarray
     weights: np.ndarray | None
     history: History | None
+    capped: np.ndarray
+    theorem_applies: np.ndarray
+    no_data_excess: np.ndarray
+    metrics: dict[str, np.ndarray]
     examples: np.ndarray | None = None
     estimated_size: np.ndarray | None = None
+    distance: str | None = None
+    tasks: np.ndarray | None = None
+    solvers: np.ndarray | None = None
 
     @property
     def sample_sizes(self) -> np.ndarray | None:
         """The axis of given sample sizes, if there is one."""
-        return self.sample_size[0, 0] if self.sample_size.ndim == 3 else None
+        promises = self.theorem_size.ndim
+        return self.sample_size[(0,) * promises] if self.sample_size.ndim > promises else None
+
+    @property
+    def axes(self) -> dict[str, np.ndarray]:
+        """The labels of each axis, by its name and in order."""
+        values = self.tasks, self.solvers, self.epsilons, self.deltas, self.sample_sizes, self.seeds
+        return {name: x for name, x in zip(tables.AXES, values, strict=True) if x is not None}
 
     @property
     def converged(self) -> np.ndarray:
@@ -70,124 +111,124 @@ class Trials(text.Summarised):
 
     @property
     def failed(self) -> np.ndarray:
-        """Whether each trial's excess is above its epsilon, or its solver did not converge."""
-        return ~(self.converged & (self.excess <= self._grid()["epsilon"]))
+        """Whether each trial's excess is above its epsilon, or its learner broke down."""
+        return self._judged_excess() > tables.along(self.axes, "epsilon")
+
+    def select(self, *, task: Any = None, solver: Any = None) -> Self:
+        """The trials of one task, one solver or both, without those axes.
+
+        Args:
+          task, solver: keys of the mappings that `sweep` was given.
+
+        Returns:
+          The part of the grid.
+        """
+        keys, index, dropped = {"task": task, "solver": solver}, [], {}
+        for name, field in _LABELLED.items():
+            labels = [] if getattr(self, field) is None else getattr(self, field).tolist()
+            found = [i for i, label in enumerate(labels) if label in (keys[name], str(keys[name]))]
+            if keys[name] is None:
+                index += [slice(None)] * bool(labels)
+            elif not found:
+                raise ValueError(
+                    f"{name} must be one of the sweep's, {labels}; got {keys[name]!r}."
+                )
+            else:
+                index.append(found[0])  # type: ignore[arg-type]
+                dropped[field] = None
+        fields = {name: value for name, value in vars(self).items() if name not in _SHARED}
+        part = jax.tree.map(lambda x: x[(*index, ...)], fields)
+        return dataclasses.replace(
+            self, **part, **dropped, guaranteed=part["theorem_applies"].all()
+        )
 
     def failure_rate(self) -> np.ndarray:
         """The share of each cell's trials that failed. The promise is that it is below delta."""
         return self.failed.mean(-1)
 
     def failure_interval(self, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """The exact (Clopper-Pearson) lower and upper limits of each cell's true failure rate."""
+        """The exact (Clopper-Pearson) interval of each cell's true failure rate.
+
+        Args:
+          confidence: the chance that it covers.
+
+        Returns:
+          The lower and the upper limits.
+        """
         level = checks.fractions("confidence", confidence, allow_one=False)
         return bounds.clopper_pearson(self.failed.sum(-1), len(self.seeds), 1 - level)
 
-    def excess_quantile(self, q: Any) -> np.ndarray:
-        """Each cell's `q` quantile; a list of them adds a first axis.
+    def excess_quantile(self, q: ArrayLike) -> np.ndarray:
+        """Quantiles of the excess. A trial whose learner broke down ranks last, as infinity.
 
-        A trial that did not converge ranks last, as infinity.
+        Args:
+          q: a level in [0, 1]. A list of them adds a first axis.
+
+        Returns:
+          The quantile of each cell.
         """
-        excess = np.where(self.converged & ~np.isnan(self.excess), self.excess, np.inf)
-        return np.quantile(excess, q, axis=-1, method="inverted_cdf")
+        return np.quantile(self._judged_excess(), np.asarray(q), -1, method="inverted_cdf")
 
-    def sample_complexity(self, confidence: float | None = None) -> np.ndarray:
-        """For each (epsilon, delta), the least of `sample_sizes` from which the promise holds.
+    def sample_complexity(
+        self, confidence: float | None = None, *, interpolate: bool = True
+    ) -> np.ndarray:
+        """The sample size from which the failure rate stays at most delta.
 
-        It holds where the failure rate is at most delta or, given a `confidence`, where the rate's
-        upper limit is. The result is infinite if it fails at the largest size.
+        Args:
+          confidence: if given, the size from which the rate's upper limit does.
+          interpolate: whether to join the 1 - delta quantiles of the excess at neighbouring sizes
+            by a power law. If not, the result is one of `sample_sizes`.
+
+        Returns:
+          A size for each arm, epsilon and delta. It is the smallest that was tried if that
+          sufficed, and infinite if the largest did not.
+
+        Warns:
+          UserWarning: if there are too few seeds to show a failure rate as low as delta.
         """
-        if self.sample_sizes is None:
-            raise ValueError("sample_complexity needs a sweep with sample_sizes=.")
-        rates = self.failure_rate() if confidence is None else self.failure_interval(confidence)[1]
-        broken = np.where(rates > self.deltas[:, None], self.sample_size, 0).max(-1, keepdims=True)
-        return np.where(self.sample_size > broken, self.sample_size, np.inf).min(-1)
+        _, upper, between = self._crossing(confidence, upper=True)
+        if caution := complexity.too_few_seeds(len(self.seeds), self.deltas.min(), confidence):
+            checks.warn(caution)
+        return np.fmin(upper, between) if interpolate else upper
+
+    def sample_complexity_interval(self, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The sizes at which the limits of the failure rate cross delta, interpolated.
+
+        Args:
+          confidence: as in `failure_interval`.
+
+        Returns:
+          The lower and the upper limits of `sample_complexity`. With too few seeds the upper is
+          infinite.
+        """
+        failing, _, early = self._crossing(confidence, upper=False)
+        _, sufficing, late = self._crossing(confidence, upper=True)
+        return np.fmax(failing + 1, early), np.fmin(sufficing, late)
 
     def summary(self) -> text.Report:
-        """One line per cell with the failure rate beside delta, and the sample complexities."""
-        grid, (lower, upper) = self._grid(), self.failure_interval()
-        median, tail, worst = self.excess_quantile([0.5, 0.99, 1])
-        limits = np.char.add(np.char.mod("%.4f to ", lower), np.char.mod("%.4f", upper))
-        columns = {
-            "epsilon": (grid["epsilon"][..., 0], "g"),
-            "delta": (grid["delta"][..., 0], "g"),
-            "failure rate": (self.failure_rate(), ".4f"),
-            "95% interval": (limits, ""),
-            **self._sizes(),
-            "median excess": (median, ".1e"),
-            "99%": (tail, ".1e"),
-            "worst": (worst, ".1e"),
-        }
-        if self.standard_error.any():
-            columns["std. error"] = self.standard_error.mean(-1), ".1e"
-        if self.steps.any():
-            columns["mean steps"] = self.steps.mean(-1), ",.1f"
-        if np.isfinite(self.step_bound).any():
-            columns["most steps"] = self.steps.max(-1), ","
-            columns["step bound"] = self.step_bound, ".1e"
-        columns["unconverged"] = (~self.converged).sum(-1), ","
+        """The failure rates beside delta, the no-data excesses, and the sample complexities."""
+        return tables.summary(self)
 
-        verdict = "The theorem applies" if self.guaranteed else "No theorem applies"
-        title = f"{self.excess.size:,} trials under {self.loss_name} loss. {verdict}."
-        if broken := int((lower > columns["delta"][0]).sum()):
-            title += f" The promise is broken in {broken} of {lower.size} cells."
-        return text.Report(title, _table(columns), *self._complexities())
-
-    def to_dataframe(self) -> Any:
+    def to_dataframe(self) -> "pd.DataFrame":
         """A pandas data frame with one row per trial. Needs the `tables` extra."""
-        columns = self._grid() | self._measures()
-        frame = {name: values.ravel() for name, values in columns.items()}
-        return checks.extra("pandas", "tables").DataFrame(frame)
+        return tables.to_dataframe(self)
 
-    def to_xarray(self) -> Any:
+    def to_xarray(self) -> "xr.Dataset":
         """An xarray data set of the trials and their cells. Needs the `tables` extra."""
-        sizes = {} if self.sample_sizes is None else {"sample_size": self.sample_sizes}
-        axes = {"epsilon": self.epsilons, "delta": self.deltas, **sizes, "seed": self.seeds}
-        names = ("sample_size", "theorem_size", "shift", "step_bound")
-        fields = {name: getattr(self, name) for name in names if name not in axes}
-        fields |= {"failure_rate": self.failure_rate(), **self._measures()}
-        variables = {name: (list(axes)[: x.ndim], x) for name, x in fields.items()}
-        if self.weights is not None:
-            variables["weights"] = [*axes, "rule"], self.weights
-        for name, x in vars(self.history).items() if self.history else ():
-            variables[f"history_{name}"] = [*axes, "slot", "rule"][: x.ndim], x
-        notes = {"loss": self.loss_name, "guaranteed": int(self.guaranteed)}
-        return checks.extra("xarray", "tables").Dataset(variables, axes, notes)
+        return tables.to_xarray(self)
 
-    def _sizes(self) -> dict[str, tuple[np.ndarray, str]]:
-        if self.examples is None:
-            return {"examples": (self.sample_size, ",")}
-        return {
-            "median examples": (np.median(self.examples, -1), ",.0f"),
-            "most": (self.examples.max(-1), ","),
-            "limit": (self.sample_size, ","),
-        }
+    def _judged_excess(self) -> np.ndarray:
+        is_sound = (self.converged | self.capped) & ~np.isnan(self.excess)
+        return np.where(is_sound, self.excess, np.inf)
 
-    def _complexities(self) -> list[str | text.Grid]:
+    def _crossing(
+        self, confidence: float | None, upper: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `complexity.bracket`, for the failure rate or one of its limits."""
         if self.sample_sizes is None:
-            return []
-        epsilon, delta = np.meshgrid(self.epsilons, self.deltas, indexing="ij")
-        columns = {"epsilon": (epsilon, "g"), "delta": (delta, "g")}
-        columns["by experiment"] = self.sample_complexity(), ",.0f"
-        if np.isfinite(self.theorem_size).any():
-            columns["by the theorem"] = self.theorem_size, ",.0f"
-        return ["The least sample size from which the promise held:", _table(columns)]
-
-    def _measures(self) -> dict[str, np.ndarray]:
-        names = ("excess", "gap", "steps", "converged", "failed", "standard_error", "examples")
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-
-    def _grid(self) -> dict[str, np.ndarray]:
-        """Each trial's settings."""
-        inner = (1,) * (self.excess.ndim - 2)
-        settings = {
-            "epsilon": self.epsilons.reshape(-1, 1, *inner),
-            "delta": self.deltas.reshape(-1, *inner),
-            "sample_size": self.sample_size[..., None],
-            "seed": self.seeds,
-        }
-        return {name: np.broadcast_to(axis, self.excess.shape) for name, axis in settings.items()}
-
-
-def _table(columns: dict[str, tuple[np.ndarray, str]]) -> text.Grid:
-    cells = [[format(value, spec) for value in data.flat] for data, spec in columns.values()]
-    return text.Grid(list(columns), zip(*cells, strict=True))
+            raise ValueError("sample_complexity needs a sweep with sample_sizes=.")
+        if confidence is not None:
+            checks.fractions("confidence", confidence, allow_one=False)
+        rate = complexity.failure_rate(len(self.seeds), confidence, upper)
+        quantiles = complexity.quantiles(self._judged_excess(), self.deltas, rate)
+        return complexity.bracket(self.sample_sizes, quantiles, self.epsilons)

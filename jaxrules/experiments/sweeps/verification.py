@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from jaxrules.experiments.sweeps.arms import Arm
 from jaxrules.experiments.sweeps.experiment import Experiment
 from jaxrules.experiments.sweeps.grid import Cell, CellKey
 from jaxrules.experiments.sweeps.results import Columns, columns, join
@@ -26,7 +27,7 @@ class Witnesses:
         self._lanes[key].update(lanes)
 
     def find_change(
-        self, experiment: Experiment, wanted: Collection[CellKey], same_data: bool
+        self, experiment: Experiment, arm: Arm, wanted: Collection[CellKey], same_data: bool
     ) -> str | None:
         """Describes a stored trial that now gives another result, if it finds one.
 
@@ -43,7 +44,7 @@ class Witnesses:
         if trusted:
             keys = [cheapest] if stored[cheapest]["steps"].max() <= _CHEAP_STEPS else []
         for key in keys:
-            cell = experiment.cell(*key)
+            cell = arm.cell(*key)
             trials = _spread(stored[key], max(experiment.lanes(cell), _FEWEST_TRIALS))
             changes = _rerun(experiment, cell, trials)
             # The width of a chunk changes the rounding, which some learners amplify.

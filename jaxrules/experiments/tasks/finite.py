@@ -55,6 +55,10 @@ class FiniteTask(Task[Plan]):
         log_size = math.log(self.mistakes.shape[1])
         return Plan(options.loss, bounds.erm_sample_size(epsilon, delta, log_size))
 
+    def no_data_excess(self, options: Options) -> float:
+        errors = self.joint @ self.mistakes
+        return float(errors[0] - errors.min())
+
     @jax.default_matmul_precision("highest")
     def trial(self, key: Array, plan: Plan) -> Outcome:
         # Counts of mistakes are whole numbers, so rounding breaks no tie.

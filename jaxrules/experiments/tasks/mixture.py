@@ -11,11 +11,13 @@ from jaxrules import arrays, bounds, checks
 from jaxrules.certificates import pac
 from jaxrules.data import outputs, weights
 from jaxrules.data.alignment import require_aligned
-from jaxrules.experiments.task import Options, Outcome, Plan, SolverTask
+from jaxrules.experiments.task import Options, Outcome, Plan, SolverTask, derived
 from jaxrules.experiments.trial import Trial, TrialJob
+from jaxrules.experiments.truth import Truth
 from jaxrules.learners.mixture import fit_mixture
 from jaxrules.losses import LOSSES
 from jaxrules.pytree import static
+from jaxrules.rules.base import shift_probs
 from jaxrules.solvers import Newton, Problem, Solver, slices
 from jaxrules.solvers.problems import PROBLEMS
 
@@ -46,11 +48,14 @@ class MixtureTask(SolverTask[MixturePlan]):
     0.5
     """
 
+    takes_distance = True
+
     domain: Any
     target: Any
     rules: Any
     support: Any = None
     least_loss: Any = None
+    best_weights: Any = derived()
 
     def __post_init__(self) -> None:
         self._set(**{name: arrays.as_leaf(leaf) for name, leaf in vars(self).items()})
@@ -122,7 +127,14 @@ class MixtureTask(SolverTask[MixturePlan]):
             )
         joint = task.domain[x] * task.target[x, y]
         best = fit_mixture(task.rules[x], y, loss=loss, sample_weight=joint)
-        return task.replace(least_loss=best.loss)
+        return task.replace(least_loss=best.loss, best_weights=best.weights)
+
+    def truth(self) -> Truth:
+        return Truth(self.domain, self.target, self.mixed(self.best_weights), self.rules.mean(1))
+
+    def mixed(self, weights: Any, shift: ArrayLike = 0.0) -> Any:
+        """The (n, K) probabilities of the mixture with these weights, shifted."""
+        return shift_probs((self.rules * weights[None, :, None]).sum(1), shift, self.num_labels)
 
     def plan(self, epsilon: float, delta: float, options: Options) -> MixturePlan:
         sizes = self.num_rules, self.num_labels
@@ -153,6 +165,8 @@ class MixtureTask(SolverTask[MixturePlan]):
     def outcome(self, result: Trial, plan: MixturePlan) -> Outcome:
         shared = ("excess", "status", "steps", "gap", "weights", "history")
         fields = {name: getattr(result, name) for name in shared}
+        if plan.distance:
+            fields["excess"] = self.truth().excess(self.mixed(result.weights, result.shift), plan)
         return Outcome(guaranteed=result.gap <= plan.allowed_gap, **fields)
 
     def footprint(self, plan: MixturePlan) -> int:

@@ -2,17 +2,12 @@
 
 from typing import Any, Self
 
-import jax.numpy as jnp
-
 from jaxrules import bounds
-from jaxrules.distances import kl_divergence
 from jaxrules.experiments.task import Options, Outcome, SolverTask
 from jaxrules.experiments.tasks.mixture import MixturePlan, MixtureTask
 from jaxrules.experiments.trial import Trial, TrialJob
+from jaxrules.experiments.truth import REALISABLE, Truth
 from jaxrules.pytree import static
-from jaxrules.rules import Table
-
-_REALISABLE = 1e-9  # The quadratic distance that rounding and the solver's tolerance can explain.
 
 
 class ReductionTask(SolverTask[MixturePlan]):
@@ -44,12 +39,15 @@ class ReductionTask(SolverTask[MixturePlan]):
         task = self.task.prepare("quadratic")
         targets_loss = task.domain @ (1 - (task.target**2).sum(1))
         distance = max(float(task.least_loss - targets_loss), 0.0)
-        if distance > _REALISABLE:
+        if distance > REALISABLE:
             raise ValueError(
                 "Theorem 3.1 needs a target that is a mixture of the rules, but the nearest is at "
                 f"quadratic distance {distance:.2g}. Sweep the MixtureTask itself."
             )
         return self.replace(task=task, distance=distance)
+
+    def truth(self) -> Truth:
+        return self.task.truth()._replace(best=self.task.target)
 
     def plan(self, epsilon: float, delta: float, options: Options) -> MixturePlan:
         accuracy, shift = bounds.reduction_settings(epsilon, self.task.num_labels, self.constants)
@@ -64,12 +62,11 @@ class ReductionTask(SolverTask[MixturePlan]):
         return self.task.runs_long(plan)
 
     def outcome(self, result: Trial, plan: MixturePlan) -> Outcome:
-        task, outcome = self.task, self.task.outcome(result, plan)
-        learned = Table(
-            jnp.einsum("nsk,s->nk", task.rules, outcome.weights, precision="highest")
-        ).shift(plan.shift)
-        points = jnp.arange(len(task.domain))
-        excess = kl_divergence(Table(task.target), learned, points, task.domain)
+        outcome, learned = (
+            self.task.outcome(result, plan),
+            self.task.mixed(result.weights, plan.shift),
+        )
+        excess = self.truth().distance(learned, Options("log"))
         return outcome.replace(excess=excess)
 
     def footprint(self, plan: MixturePlan) -> int:

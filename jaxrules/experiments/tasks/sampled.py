@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxrules import arrays, checks
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
-from jaxrules.losses import LOSSES
+from jaxrules.experiments.truth import distance_of
 from jaxrules.pytree import static
 from jaxrules.rules import Rule
 from jaxrules.solvers import Status
@@ -57,6 +57,8 @@ class SampledTask(Task[PaddedPlan]):
     [[[0.0]]]
     """
 
+    takes_distance = True
+
     draw: Callable[[Array, int], Any] = static()
     target: Rule
     learner: Callable[[Array, Any, Array, Array], Any] = static()
@@ -81,7 +83,7 @@ class SampledTask(Task[PaddedPlan]):
 
         tests = self.draw(testing, self.test_size)
         singly = jax.tree.map(lambda leaf: leaf[:, None], tests)
-        distances = jax.vmap(functools.partial(LOSSES[plan.loss].distance, self.target), (None, 0))
+        distances = jax.vmap(functools.partial(distance_of(plan), self.target), (None, 0))
         excess = distances(rule, singly).astype(float)
         if self.best is not None:
             excess -= distances(self.best, singly).astype(float)
