@@ -48,6 +48,7 @@ from jaxrules.experiments.race.comparison import (
     Comparison as Comparison,
     Curve as Curve,
 )
+from jaxrules.experiments.race.optimizers import compare_optimizers as compare_optimizers
 from jaxrules.experiments.race.run import compare as compare
 from jaxrules.experiments.sweeps.run import sweep as sweep
 from jaxrules.experiments.sweeps.store import read_store as read_store

@@ -15,7 +15,6 @@ from jaxrules.data.alignment import require_aligned
 from jaxrules.data.digest import Digest
 from jaxrules.fit import ConvergenceWarning, Fit
 from jaxrules.rules import Rule
-from jaxrules.rules.base import MOST_TRACED_LEVELS, require_shallow
 from jaxrules.schema import stored
 from jaxrules.solvers import Status
 from jaxrules.training import inputs, loop
@@ -149,11 +148,8 @@ def fit_rule(
     """
     checks.untraced((rule, x, y, sample_weight, counts, tol), "fit_rule", "train")
     require_aligned(x=x, y=y, sample_weight=sample_weight, counts=counts)
-    loop.require_rule(rule)
-    require_shallow(rule, MOST_TRACED_LEVELS)
     goal = loop.DEFAULT_TOL if tol is None else checks.number("tol", tol)
     checks.non_negative("tol", np.array(goal))
-    seed = checks.count("seed", seed, least=0, most=np.iinfo(np.int64).max)
     columns = inputs.frame_columns(x)
 
     with jax.enable_x64(True):
@@ -173,7 +169,7 @@ def fit_rule(
             tol=goal,
             max_steps=max_steps,
             batch_size=batch_size,
-            key=jax.random.key(seed),
+            key=inputs.read_key(seed),
         )
         training = jax.device_get(training)
         if training.loss == np.inf:

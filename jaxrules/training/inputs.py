@@ -10,6 +10,7 @@ import numpy as np
 from jaxrules import checks
 from jaxrules.data import ambiguity, frames, labels, weights
 from jaxrules.rules import Rule
+from jaxrules.rules.base import MOST_TRACED_LEVELS, require_shallow
 from jaxrules.rules.column import reads_outputs
 from jaxrules.training import loop, variables
 from jaxrules.training.trainer import Penalty
@@ -17,6 +18,8 @@ from jaxrules.training.trainer import Penalty
 
 def read_rule(rule: Rule) -> Rule:
     """The rule in float64, with its distributions checked and normalised."""
+    loop.require_rule(rule)
+    require_shallow(rule, MOST_TRACED_LEVELS)
 
     def read(path: jax.tree_util.KeyPath, leaf: Any, is_distribution: bool) -> Any:
         name = f"rule{jax.tree_util.keystr(path)}"
@@ -27,6 +30,11 @@ def read_rule(rule: Rule) -> Rule:
 
     marks = jax.tree.unflatten(jax.tree.structure(rule), variables.distributions(rule))
     return jax.tree.map_with_path(read, rule, marks)
+
+
+def read_key(seed: int) -> jax.Array:
+    """The source of the mini batches."""
+    return jax.random.key(checks.count("seed", seed, least=0, most=np.iinfo(np.int64).max))
 
 
 def read_penalty(penalty: Penalty, rule: Rule) -> Penalty:

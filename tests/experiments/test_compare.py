@@ -82,6 +82,18 @@ def test_descent_is_judged_on_the_unshifted_rules_above_its_floor():
     assert f"lower epsilon); floor {best_allowed:.1e}" in report.summary()
 
 
+def test_descent_wins_a_race_to_the_excess_that_it_promises():
+    table = np.array([[0.9, 0.7, 0.1]])
+    report = compare(LogProblem(table), ["descent-adaptive", "em"], tol=0.02, measure="excess")
+    for curve, shift in zip(report.runs, [0.7 * 0.02 / 4, 0], strict=True):
+        shifted = (1 - shift) * table + shift / 2
+        losses = [oracles.log_loss(shifted, weights) for weights in curve.weights]
+        assert_allclose(curve.excess, losses + np.log(0.9), atol=1e-12)
+        assert curve.reached
+        assert curve.excess[-1] <= 0.02 < curve.excess[-2]
+    assert report.summary().startswith("Race to an excess of 0.02.")
+
+
 def test_descent_races_by_name():
     problem = LogProblem([[0.9, 0.7, 0.1]])
     solvers = {"named": "descent-adaptive", "built": Descent(0.1, 2, step="adaptive")}
@@ -143,6 +155,7 @@ def test_a_batch_gives_medians_and_bands():
         ({"solvers": ["find-nearest"]}, "quadratic loss only"),
         ({"learning_rates": [0.1, 0]}, "learning_rates must be positive"),
         ({"tol": -1}, "tol must be"),
+        ({"measure": "loss"}, "measure must be"),
     ],
 )
 def test_bad_input_is_named(changes, message):

@@ -1,4 +1,4 @@
-"""What `compare` returns."""
+"""What `compare` and `compare_optimizers` return."""
 
 import dataclasses
 import math
@@ -14,6 +14,7 @@ from jaxrules.schema import stored
 from jaxrules.solvers import History, Status
 
 _COSTS = {"steps": "step", "passes": "passes", "seconds": "seconds"}
+MEASURES = ("gap", "excess", "loss", "held_out")
 _BAND_POINTS = 200
 _ENDINGS = {
     Status.CONVERGED: "converged by its own test (for Descent, lower epsilon)",
@@ -24,7 +25,7 @@ _ENDINGS = {
 
 
 class Band(NamedTuple):
-    """The quartiles of the gap or the excess over a batch, at each cost in `x`."""
+    """The quartiles of an error over a batch, at each cost in `x`."""
 
     x: np.ndarray
     lower: np.ndarray
@@ -42,21 +43,23 @@ def _upgrade_curve(fields: dict[str, Any]) -> dict[str, Any]:
     "Curve",
     "name step passes seconds gap excess weights reached status floor compile_seconds "
     "learning_rate",
-    added="loss slope valid",
+    added="loss slope valid held_out",
     upgrade=_upgrade_curve,
 )
 class Curve(History):
     """One solver's `History` in a race, at n roughly log-spaced steps, with its times and its end.
 
     `weights` are what the solver would return after so many steps, and `loss` and `gap` are theirs
-    on the unshifted rules; after divergence the gap is infinite. For a batch every array gains a
-    leading axis, and a run that has ended repeats its last entry.
+    on the unshifted rules, or in a race to an excess with the solver's shift. After divergence the
+    gap is infinite. For a batch every array gains a leading axis, and a run that has ended repeats
+    its last entry. From `compare_optimizers` there are no weights, and `gap` is `train`'s residual.
 
     Attributes:
       name: the solver's name in the race.
       seconds: (n,), the time so far, measured at both ends and interpolated between.
       excess: (n,), the loss less the least loss.
-      reached: whether the gap came within the race's tolerance.
+      held_out: (n,), the loss on held-out examples, if there are any.
+      reached: whether the error came within the race's tolerance.
       status: the integer value of a `Status`: why the run ended.
       floor: no weights that Descent's slack allows have a smaller gap. Zero for other solvers.
       compile_seconds: the time to compile `solve` for this solver, which `seconds` leaves out.
@@ -72,15 +75,38 @@ class Curve(History):
     floor: np.ndarray
     compile_seconds: float = static()
     learning_rate: float | None = static()
+    held_out: np.ndarray | None = None
+
+    @property
+    def is_certified(self) -> bool:
+        """Whether `gap` is a proved bound on the excess, and not a residual."""
+        return bool(np.size(self.weights))
 
     def member(self, index: int) -> Self:
-        """The curve of the problem at this `index` in a batch."""
+        """One problem's curve.
+
+        Args:
+          index: its place in the batch.
+
+        Returns:
+          The curve, without the leading axis.
+        """
         return jax.tree.map(lambda leaf: leaf[index], self)
 
     def band(self, against: str = "steps", measure: str = "gap") -> Band:
-        """The quartiles of the "gap" or the "excess", against "steps", "passes" or "seconds"."""
+        """The quartiles over a batch, at common costs.
+
+        Args:
+          against: "steps", "passes" or "seconds".
+          measure: "gap", "excess", "loss" or "held_out".
+
+        Returns:
+          The costs, and the three quartiles at each.
+        """
         checks.choice("against", against, _COSTS)
-        checks.choice("measure", measure, ("gap", "excess"))
+        checks.choice("measure", measure, MEASURES)
+        if getattr(self, measure) is None:
+            raise ValueError("measure='held_out' needs compare_optimizers(held_out=(x, y)).")
         costs, errors = np.atleast_2d(getattr(self, _COSTS[against]), getattr(self, measure))
         # However the costs are thinned, they keep those at which each quarter of the runs ends.
         x, ends = np.unique(costs), np.quantile(costs[:, -1], [0.25, 0.5, 0.75, 1], method="higher")
@@ -98,7 +124,7 @@ class Curve(History):
             for step, passes, seconds, gap, excess in np.median(columns, 1).T
         )
         medians = f": medians of {len(self.step)} problems" if self.step.ndim > 1 else ""
-        header = ["steps", "passes", "ms", "gap", "excess"]
+        header = ["steps", "passes", "ms", "gap" if self.is_certified else "residual", "excess"]
         return text.Report(f"{self.name}{medians}", text.Grid(header, rows))
 
     def _repr_html_(self) -> str:
@@ -112,20 +138,23 @@ class Curve(History):
         )
 
 
-@stored("Comparison", "runs tol learning_rates")
+@stored("Comparison", "runs tol learning_rates", added="measure least_loss")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Comparison(text.Summarised):
-    """A race between solvers.
+    """A race between solvers or optimizers.
 
     Attributes:
       runs: each solver's `Curve`, in the order given.
-      tol: the gap to reach.
+      tol, measure: the "gap" or the "excess" to reach.
       learning_rates: those that tuning tried.
+      least_loss: for optimizers, the least that any run saw, from which the excess is measured.
     """
 
     runs: tuple[Curve, ...]
     tol: float
     learning_rates: np.ndarray
+    measure: str = "gap"
+    least_loss: float | None = None
 
     @property
     def curves(self) -> dict[str, Curve]:
@@ -135,6 +164,10 @@ class Comparison(text.Summarised):
     def summary(self) -> text.Report:
         """What each solver spent, and where it ended. For a batch: medians, then quartiles."""
         count = np.size(self.runs[0].reached)
+
+        losses = (
+            [] if self.least_loss is None else [n for n in MEASURES[2:] if n in _last(self.runs[0])]
+        )
 
         def spent(values: np.ndarray, show: Callable[[float], str]) -> str:
             lower, median, upper = map(show, _quartiles(values))
@@ -150,21 +183,25 @@ class Comparison(text.Summarised):
                 _whole(np.median(last["passes"])),
                 spent(last["seconds"], _milliseconds),
                 _milliseconds(curve.compile_seconds),
-                f"{np.median(last['gap']):.1e}",
+                f"{np.median(last[self.measure]):.1e}",
+                *(f"{last[name].item():.4f}" for name in losses),
                 self._note(curve),
             ]
 
         rows = list(map(row, self.runs))
         note = "note" if any(cells[-1] for cells in rows) else ""
         batch = f" Medians of {count} problems; quartiles in brackets." if count > 1 else ""
-        header = ["solver", "rate", "reached", "steps", "passes", "ms", "compile ms", "gap", note]
-        title = f"Race to a gap of {self.tol:g}.{batch}"
-        return text.Report(title, text.Grid(header, rows, left=(0, 8)))
+        header = ["solver", "rate", "reached", "steps", "passes", "ms", "compile ms", self.measure]
+        header += [*(name.replace("_", " ") for name in losses), note]
+        goal = f"{'a gap' if self.measure == 'gap' else 'an excess'} of {self.tol:g}"
+        if self.least_loss is not None:
+            goal += f" over the least loss seen, {self.least_loss:.6f}"
+        return text.Report(f"Race to {goal}.{batch}", text.Grid(header, rows, (0, len(header) - 1)))
 
     def to_dataframe(self) -> Any:
         """A pandas data frame with a row per solver. Needs the `tables` extra.
 
-        `reached` is a share of the problems. For a batch the costs and the gap are medians, with
+        `reached` is a share of the problems. For a batch the costs and the errors are medians, with
         their quartiles in columns that end in `_lower` and `_upper`.
         """
 
@@ -202,8 +239,8 @@ def _milliseconds(seconds: float) -> str:
 
 
 def _last(curve: Curve) -> dict[str, np.ndarray]:
-    """The costs and the gap at the end of each problem's run."""
-    fields = _COSTS | {"gap": "gap"}
+    """The costs and the errors at the end of each problem's run."""
+    fields = _COSTS | {name: name for name in MEASURES if getattr(curve, name) is not None}
     return {name: np.atleast_2d(getattr(curve, field))[:, -1] for name, field in fields.items()}
 
 

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from jaxrules import checks, text
 from jaxrules.experiments.race import clock, entries, following
 from jaxrules.experiments.race.comparison import Comparison, Curve
-from jaxrules.solvers import History, Problem, Solution, Solver, solve
+from jaxrules.solvers import Problem, Solution, Solver, solve
 from jaxrules.solvers.names import SolverLike
 
-LEARNING_RATES = 10 ** np.linspace(-3, 2, 11)
 MAX_STEPS = 10_000
+_FEWEST_TIMED_STEPS = 10_000
 
 
 def compare(
@@ -22,10 +22,11 @@ def compare(
     solvers: Mapping[str, SolverLike] | Sequence[SolverLike] | SolverLike = None,
     *,
     tol: float = 1e-6,
+    measure: str = "gap",
     max_steps: int | None = None,
     learning_rates: ArrayLike | None = None,
 ) -> Comparison:
-    """Races solvers to one certified gap: that of their weights on the given, unshifted rules.
+    """Races solvers to one certified gap, or to one excess loss.
 
     It computes in float64. Each solver is followed step by step for its curve, then timed apart,
     in `solve` itself, for as many steps. Neither tuning nor compilation counts towards that time.
@@ -36,8 +37,10 @@ def compare(
       solvers: a dict from names, or a list. Each is a solver, a solver's name, or an optax
         optimizer. An optimizer's constructor, alone or in an `Optax`, has its learning rate tuned.
         By default: Newton, EM or FindNearest, the exponentiated gradient, SGD, Adam and L-BFGS.
-        By name, Descent has epsilon 0.1 and two labels.
-      tol: the gap to reach. It replaces the solvers' own.
+        By name, Descent has two labels, and epsilon 0.1 or what promises an excess of `tol`.
+      tol: the error to reach. It replaces the solvers' own.
+      measure: "gap", that of a solver's weights on the given, unshifted rules; or "excess", the
+        loss of what it predicts with, less the least loss. Descent promises only the second.
       max_steps: by default 10,000, or for Descent its own cap.
       learning_rates: those to try; by default two to each decade from 0.001 to 100.
 
@@ -56,11 +59,10 @@ def compare(
     """
     checks.untraced((problem, tol, learning_rates), "compare", "solve")
     given, batched = entries.read_problems(problem)
-    tol = checks.number("tol", tol)
-    checks.non_negative("tol", np.array(tol))
-    methods = entries.read_solvers(solvers, given, tol)
+    checks.choice("measure", measure, ("gap", "excess"))
+    tol, rates = entries.read_tolerance(tol), entries.read_rates(learning_rates)
+    methods = entries.read_solvers(solvers, given, tol, measure)
     max_steps = checks.step_cap(max_steps)
-    rates = LEARNING_RATES if learning_rates is None else _read_rates(learning_rates)
 
     with jax.enable_x64(True):
         judged = jax.device_put(given.rescaled())
@@ -69,19 +71,13 @@ def compare(
         with text.progress(len(methods), "solver") as progress:
             for name, solver in methods.items():
                 own = judged if solver.scale_invariant else jax.device_put(given)
-                curve = _race(name, solver, own, judged, least_loss, tol, max_steps, rates)
+                goal = judged, least_loss
+                if measure == "excess" and own is not judged:  # A shift depends on the rows' scale.
+                    goal = own, np.asarray(_solve_each(own).loss)
+                curve = _race(name, solver, own, *goal, measure, tol, max_steps, rates)
                 curves.append(curve if batched else curve.member(0))
                 progress.update()
-    return Comparison(tuple(curves), tol, rates)
-
-
-def _read_rates(learning_rates: ArrayLike) -> np.ndarray:
-    rates = np.ravel(checks.floats("learning_rates", learning_rates))
-    if not rates.size:
-        raise ValueError("learning_rates is empty.")
-    valid = np.isfinite(rates) & (rates > 0)
-    checks.require("learning_rates", rates, valid, "must be positive and finite")
-    return np.unique(rates)
+    return Comparison(tuple(curves), tol, rates, measure)
 
 
 def _race(
@@ -90,6 +86,7 @@ def _race(
     given: Problem,
     judged: Problem,
     least_loss: np.ndarray,
+    measure: str,
     tol: float,
     max_steps: int | None,
     rates: np.ndarray,
@@ -98,33 +95,30 @@ def _race(
         bound = solver.step_bound(given.num_rules)
         max_steps = MAX_STEPS if np.isnan(bound) else int(bound)
     rates, started = rates if solver.lacks_rate else rates[:1], time.perf_counter()
-    runs, statuses = following.follow(given, judged, solver, rates, tol, min(max_steps, 2**53))
+    baseline = least_loss if measure == "excess" else None
+    settings = solver, rates, tol, min(max_steps, 2**53)
+    runs, statuses = following.follow(given, judged, baseline, *settings)
     slowest = time.perf_counter() - started
-    best = _best_run(runs, tol)
+    excess = np.nan_to_num(runs.loss - least_loss[:, None], nan=np.inf, posinf=np.inf).clip(0)
+    errors = np.asarray(runs.gap if baseline is None else excess)[..., -1]
+    best = following.best_run(errors, runs.passes[..., -1], tol)
     length = (runs.step[best] == runs.step[best, :, -1:]).all(0).argmax() + 1
-    history = jax.tree.map(lambda leaf: np.array(leaf[best, :, :length]), runs)
+    history, excess = jax.tree.map(lambda leaf: np.array(leaf[best, :, :length]), (runs, excess))
     rate = float(rates[best])
     members = [_member(given, index) for index in range(len(least_loss))]
-    compile_seconds, seconds = clock.measure(members, solver.with_rate(rate), history.step, slowest)
-    excess = np.nan_to_num(history.loss - least_loss[:, None], nan=np.inf, posinf=np.inf)
+    timed = _solve, members, solver.with_rate(rate), history.step
+    compile_seconds, seconds = clock.measure(*timed, slowest, _FEWEST_TIMED_STEPS)
     return Curve(
         **vars(history),
         name=name,
         seconds=seconds,
-        excess=excess.clip(0),
-        reached=history.gap[:, -1] <= tol,
+        excess=excess,
+        reached=errors[best] <= tol,
         status=statuses[best].astype(int),
-        floor=_floor(judged, solver, least_loss),
+        floor=_floor(judged, solver, least_loss) if baseline is None else 0 * least_loss,
         compile_seconds=compile_seconds,
         learning_rate=rate if solver.lacks_rate else None,
     )
-
-
-def _best_run(runs: History, tol: float) -> int:
-    """The rate that solves the most problems; then that of the fewest passes, or least gap."""
-    gap = runs.gap[..., -1]
-    passes = np.median(np.where(gap <= tol, runs.passes[..., -1], np.inf), 1)
-    return int(np.lexsort((np.median(gap, 1), passes, (gap > tol).sum(1)))[0])
 
 
 def _floor(problems: Problem, solver: Solver, least_loss: np.ndarray) -> np.ndarray:
@@ -143,6 +137,10 @@ def _floor(problems: Problem, solver: Solver, least_loss: np.ndarray) -> np.ndar
 
 def _member(problems: Problem, index: int) -> Problem:
     return jax.tree.map(lambda leaf: leaf[index], problems)
+
+
+def _solve(problem: Problem, solver: Solver, steps: jax.Array) -> Solution:
+    return solve(problem, solver, max_steps=steps)
 
 
 @jax.jit
