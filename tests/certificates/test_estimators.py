@@ -5,7 +5,12 @@ from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 
 import jaxrules
-from jaxrules.sklearn import AcceptorClassifier, DecisionListClassifier, MixtureClassifier
+from jaxrules.sklearn import (
+    AcceptorClassifier,
+    DecisionListClassifier,
+    MixtureClassifier,
+    StackClassifier,
+)
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 2))
@@ -20,6 +25,7 @@ TRAIN, TEST = slice(300), slice(300, None)
         (DecisionListClassifier(), X),
         (AcceptorClassifier(method="merging"), STRINGS),
         (MixtureClassifier([("bayes", GaussianNB())], shift=0.02), X),
+        (StackClassifier([("bayes", GaussianNB())]), X),
     ],
 )
 def test_our_classifiers_are_certified_with_their_own_floor(model, x):
@@ -30,6 +36,12 @@ def test_our_classifiers_are_certified_with_their_own_floor(model, x):
     assert -np.log(probs.min()) <= certificate.value_range[1] + 1e-9
     assert certificate.mean < certificate.upper < np.log(2)
     assert certificate.classes.tolist() == ["no", "yes"]
+
+
+def test_an_ensemble_knows_the_rows_that_its_members_saw():
+    model = MixtureClassifier([("bayes", GaussianNB())]).fit(X[TRAIN], Y[TRAIN])
+    with pytest.raises(ValueError, match="trained on"):
+        jaxrules.certify(model, X[TRAIN][::-1], Y[TRAIN][::-1], loss="zero-one")
 
 
 def test_any_other_classifier_needs_a_shift_for_log_loss():
