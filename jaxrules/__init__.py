@@ -71,6 +71,7 @@ from jaxrules.experiments.trial import Trial as Trial, run_trial as run_trial
 from jaxrules.fit import ConvergenceWarning as ConvergenceWarning, Fit as Fit
 from jaxrules.learners.acceptor.fit import fit_acceptor as fit_acceptor
 from jaxrules.learners.acceptor.result import DFA as DFA, AcceptorFit as AcceptorFit
+from jaxrules.learners.decision_list.average import ListAverageFit as ListAverageFit
 from jaxrules.learners.decision_list.fit import fit_decision_list as fit_decision_list
 from jaxrules.learners.decision_list.result import DecisionListFit as DecisionListFit
 from jaxrules.learners.decision_list.subcubes import best_decision_list as best_decision_list

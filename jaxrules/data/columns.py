@@ -3,7 +3,7 @@
 import collections
 import re
 import reprlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -237,7 +237,7 @@ def _kinds(values: Iterable[Hashable]) -> set[str]:
 
 
 def _sorted(values: Iterable[Hashable]) -> tuple[Hashable, ...]:
-    def key(value: Hashable) -> Sequence[Any]:
+    def key(value: Hashable) -> tuple[Any, ...]:
         is_number = scalars.kind(value) in ("real", "boolean")
         return (0, value) if is_number else (1, str(value), type(value).__name__)
 

@@ -19,7 +19,8 @@ class DecisionListClassifier(Classifier):
     `X` may hold numbers, strings, categories, dates and missing values, and needs no encoding.
 
     Attributes:
-      fit_: the `DecisionListFit`. Its `summary()` prints the rules.
+      fit_: the `DecisionListFit`, or with several `lists` the `ListAverageFit`. Its
+        `summary()` prints the rules.
       classes_, n_features_in_, feature_names_in_: as usual in scikit-learn.
 
     >>> ages = [[age] for age in range(100)]
@@ -28,18 +29,24 @@ class DecisionListClassifier(Classifier):
     ['minor', 'adult']
     """
 
+    negations, lists = True, 1  # For classifiers that were pickled without them.
+
     def __init__(
         self,
         *,
         loss: str = "log",
         max_rules: int | None = None,
         max_terms: int | None = None,
+        negations: bool = True,
+        lists: int = 1,
         exact: bool = False,
         max_states: int | None = None,
     ) -> None:
         self.loss = loss
         self.max_rules = max_rules
         self.max_terms = max_terms
+        self.negations = negations
+        self.lists = lists
         self.exact = exact
         self.max_states = max_states
 
@@ -75,14 +82,35 @@ class DecisionListClassifier(Classifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The (m, K) probabilities, with columns in the order of `classes_`."""
+        """Predicts the labels' probabilities.
+
+        Args:
+          X: a table of m rows.
+
+        Returns:
+          (m, K), with columns in the order of `classes_`.
+        """
         check_is_fitted(self, "fit_")
         return self.fit_.predict_proba(self._read(X, reset=False))
 
     def apply(self, X: Any) -> np.ndarray:
-        """The rule that answers for each row, from 0; `fit_.num_rules` means the default."""
+        """Finds the rule that answers for each row.
+
+        Args:
+          X: a table of m rows.
+
+        Returns:
+          (m,), or (m, lists): the rules' numbers from 0. A list's `num_rules` means its default.
+        """
         check_is_fitted(self, "fit_")
         return self.fit_.fired(self._read(X, reset=False))
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the rules' support."""
+        check_is_fitted(self, "fit_")
+        shares = self.fit_.importances
+        return np.array([shares.get(column.name, 0.0) for column in self.fit_.columns])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -33,6 +33,13 @@ def test_rows_are_matched_by_position_and_counts_repeat_them():
     )
 
 
+def test_several_lists_report_their_rules_and_columns():
+    model = DecisionListClassifier(lists=2, negations=False).fit(FRAME, LABELS == "gap")
+    assert model.apply(FRAME).shape == (60, 2)
+    assert model.feature_importances_.tolist() == [1, 0]
+    assert model.score(FRAME, LABELS == "gap") == 1
+
+
 def test_numbers_in_a_list_of_mixed_rows_stay_numbers():
     model = DecisionListClassifier().fit(FRAME.to_numpy().tolist(), LABELS)
     assert [column.kind for column in model.fit_.columns] == ["integer", "category"]

@@ -210,7 +210,7 @@ class DecisionListTask(Task[DecisionListPlan]):
     def _fit(self, x: np.ndarray, counts: np.ndarray, loss: str, exact: bool) -> DecisionListFit:
         """Fits the rows `x`, with these (m, K) counts of their labels."""
         rows, y = counts.nonzero()
-        return fit_decision_list(
+        return fit_decision_list(  # type: ignore[return-value]  # It is asked for one list.
             x[rows],
             y,
             loss=loss,

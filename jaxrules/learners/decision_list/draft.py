@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,19 +12,23 @@ from jaxrules.learners.decision_list.literals import Literals
 from jaxrules.learners.decision_list.sample import TableSample
 from jaxrules.learners.decision_list.terms import Condition, Term
 
-_TOLL = 2e-5
+_LENGTH_PENALTY = 2e-5
 
 
 class Objective:
-    """A list's cost: its leave-one-out loss, plus the nats that it takes to name its terms.
+    """A list's cost: the loss of its leaves, plus `price` times the code length of its terms.
 
-    The second part is about what the best of that many terms gains on pure noise.
+    The code length, in nats, is about what the best of that many terms gains on pure noise.
     """
 
-    def __init__(self, sample: TableSample, literals: Literals, leaves: Leaves) -> None:
+    def __init__(
+        self, sample: TableSample, literals: Literals, leaves: Leaves, price: float = 1.0
+    ) -> None:
         self.sample, self.literals, self.leaves = sample, literals, leaves
+        self.price = price
         self._holds = functools.lru_cache(512)(functools.partial(_holds, sample))
-        self._term_cost = functools.cache(literals.cost)
+        term_cost = functools.cache(literals.cost)
+        self.code_cost = functools.cache(lambda condition: price * sum(map(term_cost, condition)))
 
     def cover(self, condition: Condition) -> np.ndarray:
         """Where the condition holds. The result must not be changed."""
@@ -32,15 +36,12 @@ class Objective:
             return np.ones(self.sample.rows, bool)
         return functools.reduce(np.logical_and, map(self._holds, condition))
 
-    def naming(self, condition: Condition) -> float:
-        return sum(map(self._term_cost, condition))
-
-    def toll(self, num_rules: Any) -> Any:
+    def length_penalty(self, num_rules: int | np.ndarray) -> np.ndarray:
         """A factor on the cost, which keeps lists readable however large the table.
 
-        Rule s must cut the cost by s times `_TOLL`, or by less where there are more labels.
+        Rule s must cut the cost by s times `_LENGTH_PENALTY`, or by less with more labels.
         """
-        return np.exp(_TOLL * num_rules**2 / (2 * len(self.sample.classes) - 2))
+        return np.exp(_LENGTH_PENALTY * num_rules**2 / (2 * len(self.sample.classes) - 2))
 
 
 def _holds(sample: TableSample, term: Term) -> np.ndarray:
@@ -66,7 +67,7 @@ class Draft:
 
     @functools.cached_property
     def cost(self) -> float:
-        return float(self._costs.sum() * self.objective.toll(len(self)))
+        return float(self._costs.sum() * self.objective.length_penalty(len(self)))
 
     def losses(self, counts: np.ndarray) -> np.ndarray:
         """Each row's loss at its leaf, were these the leaves' counts."""
@@ -107,12 +108,12 @@ class Draft:
         return draft
 
     @functools.cached_property
-    def _naming(self) -> np.ndarray:
-        return np.array([*map(self.objective.naming, self.conditions), 0])
+    def _code_costs(self) -> np.ndarray:
+        return np.array([*map(self.objective.code_cost, self.conditions), 0])
 
     @functools.cached_property
     def _costs(self) -> np.ndarray:
-        return self.objective.leaves.cost(self.counts) + self._naming
+        return self.objective.leaves.cost(self.counts) + self._code_costs
 
     def _costs_with(self, condition: Condition) -> np.ndarray:
         """The cost with `condition` at each position."""
@@ -120,10 +121,10 @@ class Draft:
         taken = self.objective.sample.tally(self.leaf[rows], len(self) + 1, rows)
         left = self.counts - taken
         shrunk, added = self.objective.leaves.cost(np.stack([left, _from_each(taken)]))
-        hidden = ~left.any(1) & (self._naming > 0)
-        changes = _from_each(shrunk + np.where(hidden, 0, self._naming) - self._costs)
-        total = self._costs.sum() + changes + added + self.objective.naming(condition)
-        return total * self.objective.toll(len(self) + 1 - _from_each(hidden))
+        hidden = ~left.any(1) & (self._code_costs > 0)
+        changes = _from_each(shrunk + np.where(hidden, 0, self._code_costs) - self._costs)
+        total = self._costs.sum() + changes + added + self.objective.code_cost(condition)
+        return total * self.objective.length_penalty(len(self) + 1 - _from_each(hidden))
 
 
 def _from_each(values: np.ndarray) -> np.ndarray:

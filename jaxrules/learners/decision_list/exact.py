@@ -52,7 +52,8 @@ def minimise(
     counts: np.ndarray,
     loss: str,
     max_rules: float,
-    max_states: int | None = None,
+    max_states: int | None,
+    allowed: np.ndarray,
 ) -> BestList:
     """The list of least loss, or the best found within the budget.
 
@@ -60,11 +61,12 @@ def minimise(
       splits: (n, variables) Booleans.
       counts: (n, K), the weight of each label in each row.
       max_states: how many partial lists may be extended.
+      allowed: (2 * variables,), marks the literals that rules may use.
     """
     first, group = _distinct(np.packbits(splits, 1))
     merged = np.zeros((len(first), counts.shape[1]))
     np.add.at(merged, group, counts)
-    search = _Search(splits[first], merged, loss)
+    search = _BranchAndBound(splits[first], merged, loss, allowed)
     if max_states is None:
         max_states = max(int(_OPERATIONS / search.operations_per_state), 1)
     prefixes = search.root
@@ -86,10 +88,13 @@ def _distinct(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(rows, return_index=True, return_inverse=True)[1:]
 
 
-class _Search:
+class _BranchAndBound:
     """Holds the best list so far, and a bound on the lists that the budget left unexplored."""
 
-    def __init__(self, splits: np.ndarray, counts: np.ndarray, loss: str) -> None:
+    def __init__(
+        self, splits: np.ndarray, counts: np.ndarray, loss: str, allowed: np.ndarray
+    ) -> None:
+        self.barred = np.where(allowed, 0, np.inf).reshape(1, -1, 2)
         self.loss, self.total, self.splits = loss, counts.sum(), splits.astype(float)
         self.sums = np.c_[counts, least_loss(counts, loss)].T
         self.failing = np.packbits(np.stack([~splits.T, splits.T], 1), -1).reshape(
@@ -119,7 +124,7 @@ class _Search:
         inside = (sums.reshape(-1, len(self.splits)) @ self.splits).reshape(*sums.shape[:2], -1).mT
         taken = np.stack([inside, (sums.sum(2)[:, None] - inside).clip(min=0)], 2)
         leaves = self._leaf(taken)
-        spent = parents.spent[:, None, None] + leaves
+        spent = parents.spent[:, None, None] + leaves + self.barred
         stopped = spent + leaves[..., ::-1]
         bound = spent + taken[..., ::-1, -1] / self.total
         spent, stopped, bound = (a.reshape(len(a), -1) for a in (spent, stopped, bound))

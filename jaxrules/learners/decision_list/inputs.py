@@ -1,19 +1,41 @@
 """How a list, or an average of lists, reads new tables."""
 
 import abc
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import checks
-from jaxrules.data import frames
+from jaxrules.data import digest, frames, labels as labelling, weights
+from jaxrules.data.alignment import require_aligned
 from jaxrules.data.columns import Feature
+from jaxrules.data.digest import Digest
 from jaxrules.fit import Fit
 from jaxrules.learners.decision_list import terms
 from jaxrules.learners.decision_list.terms import Among, Between, Condition
 from jaxrules.rules.decision_list import DecisionList
+
+
+class NewRows(NamedTuple):
+    """Labelled rows: the tested columns by number, and (m,) label indices and weights."""
+
+    values: dict[int, np.ndarray]
+    labels: np.ndarray
+    weights: np.ndarray
+
+    def digest(self, conditions: Sequence[Condition]) -> Digest | None:
+        """Of the columns that these conditions test."""
+        tested = [self.values[i] for i in terms.tested_columns(conditions)]
+        return digest.of(np.column_stack(tested), self.labels) if tested else None
+
+
+def ranked(use: Mapping[Hashable, float]) -> dict[Hashable, float]:
+    """Each column's share of the total, largest first."""
+    total = sum(use.values()) or 1.0
+    return {name: use[name] / total for name in sorted(use, key=lambda name: -use[name])}
 
 
 class TableFit(Fit):
@@ -54,7 +76,7 @@ class TableFit(Fit):
         encoded = np.zeros((rows, len(sources)))
         for i, s in enumerate(sources):
             encoded[:, i] = s.holds(values[s.column]) if isinstance(s, Among) else values[s]
-            if not (isinstance(s, Among) or jax.config.jax_enable_x64):
+            if not (isinstance(s, Among) or jax.enable_x64.value):
                 self._protect_from_rounding(encoded[:, i], s)
         return encoded
 
@@ -91,6 +113,16 @@ class TableFit(Fit):
         tests = (term for condition in self._all_conditions for term in condition)
         numbers = (i for i, column in enumerate(self.columns) if not column.is_category)
         return [*numbers, *dict.fromkeys(term for term in tests if isinstance(term, Among))]
+
+    def _read_examples(
+        self, x: Any, labels: Any, sample_weight: ArrayLike | None, counts: ArrayLike | None
+    ) -> NewRows:
+        require_aligned(x=x, labels=labels, sample_weight=sample_weight, counts=counts)
+        values, rows = self._read_tested(x)
+        if not rows:
+            raise ValueError("x has no rows.")
+        index = labelling.infer(labels, rows, self.classes)[0]
+        return NewRows(values, index, weights.read(sample_weight, counts, rows).evidence())
 
     def _digested(self, x: Any) -> np.ndarray:
         return np.column_stack([*self._read_tested(x)[0].values()])

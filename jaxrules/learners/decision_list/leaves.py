@@ -31,10 +31,12 @@ class Leaves(Pytree):
     Attributes:
       prior: (K,), the table's label frequencies, none zero.
       unit: how much quadratic loss is worth one nat.
+      held_out: 1 if a leaf costs its leave-one-out loss, and 0 if its training loss.
     """
 
     prior: Any
     unit: Any
+    held_out: Any
     loss: str = static()
 
     @classmethod
@@ -43,9 +45,9 @@ class Leaves(Pytree):
         prior = (counts + 1 / len(counts)) / (counts.sum() + 1)
         spread, entropy = (least_loss(prior, name) for name in ("quadratic", "log"))
         if len(counts) == 1:
-            return cls(prior, 1.0, loss)
+            return cls(prior, 1.0, 1.0, loss)
         # The ratio of the two losses' gains, from a slight change and from a perfect one.
-        return cls(prior, max(2 * spread / (len(counts) - 1), spread / entropy), loss)
+        return cls(prior, max(2 * spread / (len(counts) - 1), spread / entropy), 1.0, loss)
 
     def losses(self, counts: Any, held_out: Any = 0.0) -> Any:
         """The loss on each label, (..., K), of the leaf that lacks `held_out` rows of it."""
@@ -58,16 +60,15 @@ class Leaves(Pytree):
         return (1 - 2 * own / size + squares / size**2) / self.unit
 
     def cost(self, counts: Any) -> Any:
-        """The total leave-one-out loss, (...)."""
-        return (counts * self.losses(counts, counts.clip(max=1))).sum(-1)
+        """The total loss of each leaf, (...)."""
+        return (counts * self.losses(counts, counts.clip(max=self.held_out))).sum(-1)
 
-    def smooth(self, counts: np.ndarray, num_thresholds: int) -> np.ndarray:
-        """The (s + 1, K) leaves of a finished list, padded by as many rows as suits them all.
+    def smooth(self, counts: np.ndarray) -> np.ndarray:
+        """The (s + 1, K) leaves for fixed rules, padded by as many rows as suits them all.
 
-        That number is averaged over its Dirichlet-multinomial posterior. It is at least 1, plus 3
-        for each threshold per leaf: one is often placed just so as to shut out a contrary row.
+        That number is averaged over its Dirichlet-multinomial posterior.
         """
-        strengths = np.geomspace(1 + 3 * num_thresholds / len(counts), 1000, 31)
+        strengths = np.geomspace(0.5, 1000, 31)
         priors = strengths[:, None, None] * self.prior
         sizes = counts.sum(1, keepdims=True)
         evidence = (special.gammaln(counts + priors) - special.gammaln(priors)).sum((1, 2))

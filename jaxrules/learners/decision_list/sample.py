@@ -1,15 +1,19 @@
 """The training data in a form that depends on neither the order nor the repetition of rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrules import checks
-from jaxrules.data import columns, frames, labels as labelling, weights as weighting
+from jaxrules.data import columns, digest, frames, labels as labelling, weights as weighting
 from jaxrules.data.alignment import require_aligned
 from jaxrules.data.columns import Feature
+from jaxrules.data.digest import Digest
+from jaxrules.learners.decision_list import terms
+from jaxrules.learners.decision_list.terms import Condition, Conditions
 
 _MOST_CLASSES = 1000
 
@@ -20,20 +24,26 @@ class TableSample(NamedTuple):
     The first rows of any subset are then a priority sample of it (Duffield, Lund and Thorup):
     heavy rows and those of rare labels are the likeliest to be in it.
 
+    Columns come in an order that depends on their contents, so that ties in a search do too.
+
     Attributes:
+      positions: where each column stood in the user's table.
       values: an encoded (n,) array for each column.
       labels: (n,), indices into `classes`.
-      weights: (n,), each row's count. Every sum of them is exact.
+      weights: (n,), how many examples each row is worth. Every sum of them is exact.
+      repeats: (n,), how many it stands for, rounded up. Relative weights play no part in that.
       importance: (n,), the weights, raised for rare labels.
       priority: (n,), the importance over a hash of the row that is uniform on (0, 1].
       examples: (m,), which of these each of the user's rows of positive weight is.
     """
 
     columns: tuple[Feature, ...]
+    positions: list[int]
     classes: np.ndarray
     values: list[np.ndarray]
     labels: np.ndarray
     weights: np.ndarray
+    repeats: np.ndarray
     importance: np.ndarray
     priority: np.ndarray
     examples: np.ndarray
@@ -42,12 +52,49 @@ class TableSample(NamedTuple):
     def rows(self) -> int:
         return len(self.labels)
 
+    @property
+    def totals(self) -> np.ndarray:
+        """(K,), the weight of each label."""
+        return np.bincount(self.labels, self.weights, len(self.classes))
+
     def tally(self, groups: np.ndarray, num_groups: int, rows: Any = slice(None)) -> np.ndarray:
         """The weight of each label in each group, given the group of each of `rows`."""
         num_labels = len(self.classes)
         cells = groups.astype(np.intp, copy=False) * num_labels + self.labels[rows]
         counts = np.bincount(cells, self.weights[rows], num_groups * num_labels)
         return counts.astype(float, copy=False).reshape(num_groups, num_labels)
+
+    def fired(self, conditions: Conditions) -> np.ndarray:
+        """Each row's leaf."""
+        return terms.first_to_hold(conditions, self.values, self.rows)
+
+    def digest(self, conditions: Sequence[Condition]) -> Digest | None:
+        """Of the user's rows, in the columns that these conditions test."""
+        tested = sorted(terms.tested_columns(conditions), key=self.positions.__getitem__)
+        values = [self.values[i][self.examples] for i in tested]
+        return digest.of(np.column_stack(values), self.labels[self.examples]) if values else None
+
+    def log_loss(self, log_probs: np.ndarray) -> float:
+        """The total loss of these (n, K) predictions."""
+        return float(-self.weights @ log_probs[np.arange(self.rows), self.labels])
+
+    def thin(self, share: float, rng: np.random.Generator) -> np.ndarray:
+        """The weights that remain if each example, and not each row, is kept with this chance."""
+        return self.weights * (rng.binomial(self.repeats, share) / self.repeats)
+
+    def select(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "TableSample":
+        """These rows, in rising order and perhaps repeated, with other labels and weights."""
+        weights = _on_grid(weights)
+        rows, labels, weights = (a[weights > 0] for a in (rows, labels, weights))
+        is_all = np.array_equal(rows, np.arange(self.rows))
+        return self._replace(
+            values=self.values if is_all else [column[rows] for column in self.values],
+            labels=labels,
+            weights=weights,
+            repeats=self.repeats[rows],
+            importance=self.importance[rows],
+            priority=self.priority[rows],
+        )
 
 
 def read(
@@ -88,7 +135,7 @@ def read(
         values.append(encoded)
     for note in columns.notes(f for f in described if f.note != columns.CONSTANT):
         checks.warn(note)
-    return _merge_rows(tuple(described), known, values, index, weights[kept])
+    return _merge_rows(tuple(described), known, values, index, weights[kept], repeats)
 
 
 def _on_grid(weights: np.ndarray) -> np.ndarray:
@@ -103,7 +150,14 @@ def _merge_rows(
     values: list[np.ndarray],
     labels: np.ndarray,
     weights: np.ndarray,
+    repeats: np.ndarray,
 ) -> TableSample:
+    # Whole numbers wrap, so these sums depend on neither the order nor the repetition of rows.
+    times = np.ceil(repeats).astype(np.uint64)
+    contents = [int(_hash([labels, column]) @ times) for column in values]
+    positions = sorted(range(len(values)), key=lambda i: (contents[i], str(described[i].name)))
+    values[:] = [values[i] for i in positions]
+    described = tuple(described[i] for i in positions)
     keys, first, group = np.unique(_hash([labels, *values]), return_index=True, return_inverse=True)
     weights, labels = np.bincount(group, weights), labels[first]
     importance = weights / np.sqrt(np.bincount(labels, weights)[labels])
@@ -112,8 +166,21 @@ def _merge_rows(
     rows = first[order]
     for i, column in enumerate(values):  # In place, so that the table is held only once.
         values[i] = column[rows]
-    per_row = labels[order], weights[order], importance[order], priority[order]
-    return TableSample(described, classes, values, *per_row, order.argsort()[group])
+    repeats = np.bincount(group, times).clip(max=2**53).astype(int)
+    labels, weights, repeats = labels[order], weights[order], repeats[order]
+    importance, priority, examples = importance[order], priority[order], order.argsort()[group]
+    return TableSample(
+        described,
+        positions,
+        classes,
+        values,
+        labels,
+        weights,
+        repeats,
+        importance,
+        priority,
+        examples,
+    )
 
 
 def _hash(values: list[np.ndarray]) -> np.ndarray:

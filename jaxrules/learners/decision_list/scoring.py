@@ -41,14 +41,16 @@ class GainScorer(Pytree):
 
     @classmethod
     def build(cls, sample: TableSample, literals: Literals, leaves: Leaves) -> Self:
-        rows = max(arrays.bucket(sample.rows + 1), 1024)
         sizes = [bins.size for bins in literals.bins.values()]
         offsets = np.cumsum([0, *sizes])
         num_bins = max(arrays.bucket(int(offsets[-1]) + 1), 128)
 
         # Padding columns fall into the last bin, which no range reaches.
-        shape = max(arrays.bucket(len(sizes)), 4), rows
-        cells = np.full(shape, num_bins - 1, np.min_scalar_type(max(num_bins, 256)))
+        columns = max(arrays.bucket(len(sizes)), 4)
+        # A small table gets room for its synthetic rows too, so that distilling compiles nothing.
+        rows = max(arrays.bucket(sample.rows + 1), min(_MOST_ROWS, 2**19 // columns), _CHUNK)
+        rows = -(-rows // _CHUNK) * _CHUNK
+        cells = np.full((columns, rows), num_bins - 1, np.min_scalar_type(max(num_bins, 256)))
         for i, (column, bins) in enumerate(literals.bins.items()):
             cells[i, : sample.rows] = offsets[i] + bins.assign(sample.values[column])
         starts = offsets[np.searchsorted(list(literals.bins), literals.columns)]
@@ -65,13 +67,13 @@ class GainScorer(Pytree):
         }
         return jax.device_put(cls(**fields, leaves=leaves, num_bins=num_bins))
 
-    def put(self, losses: np.ndarray) -> Array:
+    def pad(self, losses: np.ndarray) -> np.ndarray:
         """Each row's present loss, as `score` takes it."""
         padded = np.zeros(len(self.labels))
         padded[: len(losses)] = losses
-        return jax.device_put(padded)
+        return padded
 
-    def score(self, rows: np.ndarray, losses: Array) -> Array:
+    def score(self, rows: np.ndarray, losses: np.ndarray) -> Array:
         """Starts to compute, for each literal, a new leaf for those of `rows` that meet it.
 
         Returns:
@@ -108,7 +110,8 @@ def _score(scorer: GainScorer, rows: Array, losses: Array) -> Array:
     histogram = jax.lax.fori_loop(0, chunks, add_chunk, empty).reshape(-1, num_labels, 2)
     histogram = jnp.concatenate([histogram[..., 0], histogram[..., 1].sum(1, keepdims=True)], 1)
 
-    running = jnp.pad(histogram.cumsum(0), ((1, 0), (0, 0)))
+    # The sums before each bin. On a CPU this loop is several times as fast as `cumsum`.
+    _, running = jax.lax.scan(lambda sums, row: (sums + row, sums), 0 * histogram[0], histogram)
     inside = running[scorer.ranges[:, 1]] - running[scorer.ranges[:, 0]]
     # Each column holds every row once. Over many columns `running` wraps, which differences undo.
     total = running[scorer.first_bins][None]

@@ -63,6 +63,7 @@ class Among(NamedTuple):
 
 Term = Between | Among
 Condition = tuple[Term, ...]
+Conditions = tuple[Condition, ...]
 
 
 def conjoin(terms: Iterable[Term]) -> Condition:

@@ -1,7 +1,6 @@
 """Makes a finished list easier to read, without changing how it groups the training rows."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,10 +8,10 @@ from jaxrules.data.columns import MISSING, OTHER, TIMES
 from jaxrules.learners.decision_list import terms
 from jaxrules.learners.decision_list.literals import CategoryBins, Literals
 from jaxrules.learners.decision_list.sample import TableSample
-from jaxrules.learners.decision_list.terms import Between, Condition
+from jaxrules.learners.decision_list.terms import Between, Conditions
 
 
-def round_thresholds(conditions: Sequence[Condition], sample: TableSample) -> tuple[Condition, ...]:
+def round_thresholds(conditions: Conditions, sample: TableSample) -> Conditions:
     """Moves thresholds to short numbers midway between the rows that they separate."""
     tidied, seen = [], np.ones(sample.rows, bool)
     for condition in conditions:
@@ -31,7 +30,13 @@ def round_thresholds(conditions: Sequence[Condition], sample: TableSample) -> tu
     return tuple(tidied)
 
 
-def plainer_last(conditions: tuple[Condition, ...], literals: Literals) -> tuple[Condition, ...]:
+def without_idle(conditions: Conditions, sample: TableSample) -> Conditions:
+    """Drops the leaves that no row reaches. The last of the others becomes the default."""
+    reached = np.unique(sample.fired(conditions))
+    return tuple(conditions[i] for i in reached[:-1])
+
+
+def plainer_last(conditions: Conditions, literals: Literals) -> Conditions:
     """Swaps a last rule of one term with the default, if the term's opposite reads better."""
     if not conditions or len(conditions[-1]) > 1:
         return conditions
@@ -44,7 +49,7 @@ def plainer_last(conditions: tuple[Condition, ...], literals: Literals) -> tuple
         is_shorter = 0 < len(others) < bins.size / 2 and OTHER not in others
         if is_shorter or others.tolist() == [MISSING]:
             term = bins.among(others)
-    return *conditions[:-1], (term,)
+    return (*conditions[:-1], (term,)) if literals.allows(term) else conditions
 
 
 def _midway(low: float, high: float, kind: str) -> float:

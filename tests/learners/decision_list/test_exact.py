@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -38,6 +40,31 @@ def test_every_threshold_and_category_is_a_literal(seed, loss):
     masks += [word == letter for letter in "abcd"]
     fit = fit_decision_list({"n": number, "w": word}, y, loss=loss, exact=True, max_rules=2)
     assert fit.loss == pytest.approx(oracles.least_loss(masks, y, np.ones(45), loss, 2), abs=1e-12)
+
+
+def test_rare_categories_are_literals_too():
+    shops = np.repeat([f"shop {i}" for i in range(12)], 4)
+    fit = fit_decision_list({"s": shops}, np.isin(shops, shops[[0, 9]]), exact=True, max_rules=2)
+    assert (fit.loss, fit.gap, fit.converged) == (0, 0, True)
+    assert "the least possible with at most 2 single literals." in fit.summary()
+
+    rng = np.random.default_rng(0)
+    words, y = rng.integers(25, size=60).astype(str).astype(object) + "a", rng.integers(2, size=60)
+    least = oracles.least_loss([words == word for word in set(words)], y, np.ones(60), "log", 2)
+    assert fit_decision_list({"w": words}, y, exact=True, max_rules=2).loss == pytest.approx(least)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_negations_it_is_the_best_list_of_positive_literals(seed):
+    x, y = booleans(seed, rows=60, variables=5)
+
+    def loss(columns):
+        leaf = np.c_[x[:, columns], np.ones(60, bool)].argmax(1)
+        return sum(oracles.leaf_loss(y[leaf == i], None, "log") for i in set(leaf)) / 60
+
+    fit = fit_decision_list(x, y, exact=True, max_rules=3, negations=False)
+    assert fit.loss == pytest.approx(min(map(loss, itertools.permutations(range(5), 3))))
+    assert "none negated" in fit.summary()
 
 
 def test_without_a_limit_on_rules_the_shortest_best_list_is_returned():

@@ -8,7 +8,7 @@ import pytest
 
 import jaxrules
 from jaxrules import fit_decision_list
-from jaxrules.learners.decision_list import scoring
+from jaxrules.learners.decision_list import learner, scoring
 from tests.learners.decision_list import oracles
 
 CELLS = [(1, 0, 20, 18), (1, 1, 20, 18), (0, 1, 30, 6), (0, 0, 30, 15)]
@@ -149,6 +149,35 @@ def test_noise_yields_few_rules():
     assert sum(fit.num_rules > 0 for fit in fits) <= 4
 
 
+def test_conditions_grow_as_long_as_the_labels_need():
+    table = np.array(list(itertools.product([0, 1], repeat=7)) * 8)
+    labels = table[:, :6].all(1)
+    fit = fit_decision_list(table, labels, negations=False)
+    assert [len(condition) for condition in fit.terms] == [6]
+
+
+@pytest.mark.parametrize("spell", [int, "item {}".format], ids=["numbers", "categories"])
+def test_a_hundred_classes_that_one_column_sets(spell):
+    labels = np.repeat(np.arange(100), 10)
+    table = {"c": list(map(spell, labels))}
+    assert np.mean(fit_decision_list(table, labels).predict(table) == labels) > 0.98
+
+
+def test_a_smooth_boundary_is_distilled_better_than_a_search_alone_finds_it(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(5300, 4))
+    labels = (2 * table.sum(1) > rng.logistic(size=5300)).astype(int)
+
+    def held_out_loss():
+        fit = fit_decision_list(table[:300], labels[:300])
+        assert fit.support.min() > 0
+        return -np.log(fit.predict_proba(table[300:])[np.arange(5000), labels[300:]]).mean()
+
+    distilled = held_out_loss()
+    monkeypatch.setattr(learner, "_MARGIN", 1e9)
+    assert distilled < 0.9 * held_out_loss()
+
+
 def test_a_pair_of_columns_that_matter_only_together():
     table = np.array(list(itertools.product([0, 1], repeat=4)) * 10)
     labels = table[:, 1] ^ table[:, 3]
@@ -208,6 +237,9 @@ def test_similar_tables_share_one_program_and_no_setting_changes(compilations):
         ({"max_rules": -1}, "max_rules"),
         ({"max_terms": 0}, "max_terms"),
         ({"exact": True, "max_terms": 2}, "single literals"),
+        ({"lists": 0}, "lists must be a whole number"),
+        ({"lists": 10**10}, "lists must be at most"),
+        ({"lists": 2, "exact": True}, "one best list"),
         ({"max_states": 10}, "only with exact"),
         ({"sample_weight": -np.arange(100)}, "sample_weight .* row 1"),
         ({"sample_weight": np.zeros(100)}, "all are zero"),

@@ -30,7 +30,7 @@ def read(pattern):
         ("mushroom.csv", 0.0013 + 0.002, 0),
         ("tic_tac_toe.csv", 0.0513, 0),
         ("car.csv", 0.1746, 0.05),
-        ("adult_{}.csv.gz", 0.315, 0.1494),
+        ("adult_{}.csv.gz", 0.2955, 0.1494),
     ],
 )
 def test_held_out_loss(pattern, most_loss, most_errors):

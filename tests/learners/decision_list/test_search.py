@@ -6,6 +6,7 @@ import pytest
 
 from jaxrules.learners.decision_list import sample as sampling, scoring, terms
 from jaxrules.learners.decision_list.draft import Draft, Objective
+from jaxrules.learners.decision_list.forest import Forest
 from jaxrules.learners.decision_list.leaves import Leaves
 from jaxrules.learners.decision_list.literals import Literals
 from tests.learners.decision_list.test_fit import mixed_table
@@ -21,7 +22,7 @@ def make_objective(rows, loss="log"):
 def score(objective, losses):
     with jax.enable_x64(True):
         scorer = scoring.GainScorer.build(objective.sample, objective.literals, objective.leaves)
-        return np.asarray(scorer.score(np.arange(len(losses)), scorer.put(losses)))
+        return np.asarray(scorer.score(np.arange(len(losses)), scorer.pad(losses)))
 
 
 @pytest.mark.parametrize("loss", ["log", "quadratic"])
@@ -52,6 +53,7 @@ def test_sums_over_more_columns_than_an_integer_holds_stay_right():
     table = np.random.default_rng(0).random((16, 8)) < 0.5
     table[:2] = [[True], [False]]
     sample = sampling.read(table, np.arange(16) % 2)
+    table = table[:, sample.positions]
     sample = sample._replace(columns=sample.columns * 4125, values=sample.values * 4125)
     literals = Literals(sample, exact=False)
     objective = Objective(sample, literals, Leaves.for_table(np.ones(2), "log"))
@@ -65,6 +67,20 @@ def test_a_sample_of_many_rows_stands_for_them_all():
     sizes = [sample.weights @ objective.cover((literals.term(i),)) for i in range(len(literals))]
     estimates = score(objective, np.ones(sample.rows))[2, : len(sizes)]
     np.testing.assert_allclose(estimates, sizes, atol=0.02 * sample.weights.sum())
+
+
+@pytest.mark.parametrize(
+    "weighting", [{}, {"sample_weight": np.geomspace(1, 1e4, 400)}], ids=["equal", "unequal"]
+)
+def test_the_forest_does_not_see_the_rows_that_it_predicts(weighting):
+    rng = np.random.default_rng(0)
+    table, noise = rng.random((400, 3)), rng.random(400) < 0.5
+    for labels, low, high in (noise, 0.66, 0.7), (table[:, 0] > 0.5, 0, 0.05):
+        sample = sampling.read(table, labels, **weighting)
+        forest = Forest(sample, range(3), np.full(2, 0.5))
+        assert low < sample.log_loss(forest.out_of_bag) / sample.weights.sum() < high
+    new = rng.random((3, 500))
+    assert np.mean(forest.log_probs(new[sample.positions]).argmax(1) == (new[0] > 0.5)) > 0.97
 
 
 def test_edits_keep_leaves_and_counts_right_and_pick_the_cheapest_place():

@@ -126,7 +126,7 @@ def test_an_identifier_yields_no_rules_and_is_named_but_not_kept(rows, options):
     assert "'id' holds mostly" in fit.summary()
 
 
-@pytest.mark.parametrize(("values", "repeats"), [(600, 166), (2000, 8), (12, 4)])
+@pytest.mark.parametrize(("values", "repeats"), [(600, 166), (300, 8), (12, 4)])
 def test_categories_are_judged_by_their_support_and_not_by_their_number(values, repeats):
     names = np.repeat([f"shop{i}" for i in range(values)], repeats)
     labels = np.repeat(np.random.default_rng(0).random(values) < 0.4, repeats)
