@@ -5,7 +5,6 @@ import reprlib
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from jaxrules import checks
 from jaxrules.data import frames, headers
@@ -99,9 +98,9 @@ def check_pointwise(name: str, densities: Any, logs: np.ndarray) -> None:
             f"{name} holds posterior draws. Pass one log predictive density for each example, "
             "such as ArviZ's elpd_i."
         )
-    if frames.is_frame(densities) or (
-        logs.size and np.abs(logsumexp(logs, -1)).max() < checks.MOST_ROUNDING
-    ):
+    with np.errstate(over="ignore"):
+        sums_to_one = np.abs(np.exp(logs).sum(-1) - 1).max(initial=0) <= checks.MOST_ROUNDING
+    if frames.is_frame(densities) or (logs.size and sums_to_one):
         raise ValueError(
             f"{name} seems to hold the log probability of every label. Pass that of the observed "
             "label alone, as a vector; or the probabilities themselves, with labels."

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from jaxrules import checks
 from jaxrules.data import absent, ambiguity, frames, headers, labels
 from jaxrules.data.alignment import require_aligned, require_same_axes
-from jaxrules.data.frames import Names, distinct, match_by_name  # noqa: F401
+from jaxrules.data.frames import Names
 from jaxrules.schema import stored
 
 

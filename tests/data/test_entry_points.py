@@ -152,6 +152,13 @@ def test_indexes_that_disagree_are_refused(entry):
             entry(X, y, **weights)
 
 
+def test_a_race_of_optimizers_refuses_them_too():
+    rule = Mixture(RULES, [0.4, 0.3, 0.3])
+    for y, held_out in (shuffled(Y), None), (Y, (X, shuffled(Y))):
+        with pytest.raises(ValueError, match="same keys in another order"):
+            jaxrules.compare_optimizers(rule, X, y, SGD, held_out=held_out)
+
+
 @each(lambda entry: entry.reads != "positions")
 def test_a_mappings_series_must_agree_with_one_another(entry):
     with pytest.raises(ValueError, match=r"\['b'\] hold the same keys"):

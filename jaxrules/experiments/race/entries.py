@@ -9,7 +9,7 @@ import numpy as np
 import optax
 
 from jaxrules import checks
-from jaxrules.data import outputs
+from jaxrules.data import frames
 from jaxrules.learners.mixture import inputs
 from jaxrules.solvers import Optax, Problem, QuadraticProblem, Solver
 from jaxrules.solvers.base import NAMED, ExactSolver
@@ -93,7 +93,7 @@ def read_rates(learning_rates: Any) -> np.ndarray:
 def _by_name(argument: str, entries: Any) -> dict[str, Any]:
     if not isinstance(entries, Mapping):
         listed = entries if type(entries) in (list, tuple) else [entries]
-        names = outputs.distinct(f"the {argument}' names (give a dict)", map(_name, listed))
+        names = frames.distinct(f"the {argument}' names (give a dict)", map(_name, listed))
         entries = dict(zip(names, listed, strict=True))
     if not entries:
         raise ValueError(f"{argument} is empty.")
