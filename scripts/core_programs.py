@@ -37,6 +37,7 @@ def examples(dtype: type, kind: str) -> Call:
     mixture = Mixture([Table(table), Table(table[::-1]).shift(0.1)], np.array([0.3, 0.7], dtype))
     return {
         "mixture": (mixture, rng.integers(3, size=20), y),
+        "gated": (jaxrules.Gated(mixture.rules, Table(table)), rng.integers(3, size=20), y),
         "list": (DecisionList([(0, True), (1, False)], table), rng.random((20, 2)), y),
         "acceptor": (Acceptor(moves, table), rng.integers(2, size=(20, 5)), y),
     }[kind]
@@ -64,12 +65,24 @@ def first_weight(problem: Any) -> jax.Array:
     return jaxrules.solve(problem).weights[0]
 
 
+def from_logs(logs: Any) -> jax.Array:
+    return jaxrules.solve(jaxrules.LogProblem.from_logs(logs)).loss
+
+
+def best_list(like: DecisionList, x: Any, y: Any) -> jax.Array:
+    counts = jax.nn.one_hot(y, 2, dtype=like.leaves.dtype)
+    return jaxrules.best_decision_list(x > 0.5, counts, 2).probs(x)
+
+
 _TASK = jaxrules.make_task("interior", points=6, rules=3)
 _PARITY = Acceptor.from_dfa([[1, 0], [0, 1]], [0.9, 0.1])
+_LIST = DecisionList([(1, True)], [[0.9, 0.1], [0.3, 0.7]])
 _TASKS = {
     "trial": _TASK,
     "trial, finite": jaxrules.FiniteTask(_TASK.domain, _TASK.target, _TASK.rules),
     "trial, reduction": jaxrules.ReductionTask(_TASK),
+    "trial, list": jaxrules.DecisionListTask.from_rule(_LIST, 3),
+    "trial, list of many variables": jaxrules.DecisionListTask.from_rule(_LIST, 50, max_rules=2),
     "trial, acceptor": jaxrules.AcceptorTask(_PARITY, 3, restarts=2, steps=10),
 }
 PROGRAMS: dict[str, Callable[[type], Call]] = {
@@ -78,11 +91,13 @@ PROGRAMS: dict[str, Callable[[type], Call]] = {
     "solve, quadratic": lambda dtype: (jaxrules.solve, problem(dtype, "quadratic")),
     "history": lambda dtype: (functools.partial(jaxrules.solve, history=20), problem(dtype)),
     "derivative": lambda dtype: (jax.grad(first_weight), problem(dtype)),
+    "solve, from logs": lambda dtype: (from_logs, np.log(problem(dtype).outputs)),
+    "best list": lambda dtype: (best_list, *examples(dtype, "list")),
     "online": lambda dtype: (jaxrules.run_online, problem(dtype)),
     "train": lambda dtype: (jaxrules.train, *examples(dtype, "mixture")),
     **{
         f"losses, {kind}": lambda dtype, kind=kind: (scores, *examples(dtype, kind))
-        for kind in ("mixture", "list", "acceptor")
+        for kind in ("mixture", "gated", "list", "acceptor")
     },
     **{name: functools.partial(trial, task) for name, task in _TASKS.items()},
 }

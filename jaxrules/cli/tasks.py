@@ -23,10 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, default in _SIZES.items():
         about = f"of a ready-made task (default: {default})"
         group.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N", help=about)
+    about = "the chance that its labels are replaced by uniform draws (default: 0)"
+    group.add_argument("--noise", type=float, metavar="P", help=about)
 
 
 def read(options: argparse.Namespace) -> MixtureTask:
-    sizes = {name: getattr(options, name) for name in _SIZES if getattr(options, name) is not None}
+    given = {name: getattr(options, name) for name in (*_SIZES, "noise")}
+    sizes = {name: value for name, value in given.items() if value is not None}
     if options.task in KINDS:
         return make_task(options.task, **{k.removeprefix("task_"): v for k, v in sizes.items()})
     if not os.path.isfile(options.task):

@@ -9,7 +9,9 @@ from jaxrules import checks
 checks.extra("matplotlib", "plot")
 
 from jaxrules.plot.curves import convergence
+from jaxrules.plot.learning import learning_curve
 from jaxrules.plot.mixtures import weights
+from jaxrules.plot.online import regret
 from jaxrules.plot.paths import simplex
 from jaxrules.plot.sweeps import failure_by_delta, failure_by_size, sample_complexity
 from jaxrules.plot.tail_bounds import tails
@@ -18,6 +20,8 @@ __all__ = [
     "convergence",
     "failure_by_delta",
     "failure_by_size",
+    "learning_curve",
+    "regret",
     "sample_complexity",
     "simplex",
     "tails",

@@ -17,6 +17,14 @@ def weights(result: Any, *, most: int = 30, ax: Axes | None = None) -> Axes:
       result: what `bootstrap` returned, or any fit or solution with one mixture's `weights`.
       most: how many rules to show. The axis says what weight the others have.
       ax: where to draw.
+
+    Returns:
+      The axes.
+
+    >>> from jaxrules import fit_mixture
+    >>> ax = weights(fit_mixture([[0.2, 0.8]], names=["worse", "better"]))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['better', 'worse']
     """
     fit = result.fit if isinstance(result, Bootstrap) else result
     values = np.asarray(getattr(fit, "weights", None))

@@ -11,8 +11,8 @@ from matplotlib.patches import Polygon
 from jaxrules import checks
 from jaxrules.experiments.race import entries
 from jaxrules.plot import style
-from jaxrules.plot.runs import by_name
-from jaxrules.solvers import History, Problem, solve
+from jaxrules.plot.runs import by_name, recorded
+from jaxrules.solvers import History, Problem, Solution, solve
 
 CORNERS = np.array([[0, 0], [1, 0], [0.5, 3**0.5 / 2]])
 _DIVISIONS = 90
@@ -33,9 +33,18 @@ def simplex(
 
     Args:
       problem: a `LogProblem` or `QuadraticProblem` with three rules.
-      runs: as in `convergence`. A run may also be an (n, 3) array of weights.
+      runs: a `Comparison`; or a curve, a solution with a history, an (n, 3) array of weights, or a
+        dict of these.
       names: the rules' names.
       ax: where to draw.
+
+    Returns:
+      The axes.
+
+    >>> from jaxrules import LogProblem
+    >>> ax = simplex(LogProblem(np.eye(3)), {"a path": [[1, 0, 0], [0.4, 0.3, 0.3]]})
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['excess loss', 'a path', 'optimum']
     """
     problems, batched = entries.read_problems(problem)
     if batched:
@@ -64,7 +73,7 @@ def simplex(
         # A short path shows every step, and a long one its end.
         marked = slice(None) if len(path) <= 12 else slice(-1, None)
         # Earlier paths are wider, so that they show where later ones lie on top.
-        look = style.series(index)
+        look = style.next_series(ax)
         look.update(linewidth=1.2 + 1.8 / (1 + index) ** 2, markevery=marked)
         ax.plot(*(path @ CORNERS).T, label=style.literal(name), **look)
     ring: dict[str, Any] = {"markersize": 12, "markerfacecolor": "none", "color": "black"}
@@ -75,6 +84,7 @@ def simplex(
 
 
 def _path(name: Any, run: Any) -> np.ndarray:
+    run = recorded(name, run) if isinstance(run, Solution) else run
     weights = run.weights if isinstance(run, History) else run
     path = checks.floats(f"runs[{name!r}]", weights)
     if path.ndim != 2 or path.shape[1] != 3:

@@ -41,9 +41,10 @@ def tails(mean: float, m: int, *, ax: Axes | None = None) -> Axes:
     }
 
     ax = style.axes(ax)
-    for index, (name, chance) in enumerate(chances.items()):
+    for name, chance in chances.items():
         spacing = max(len(counts) // 8, 1)
-        ax.plot(thresholds, chance, label=name, markevery=spacing, **style.series(index))
+        ax.plot(thresholds, chance, label=name, markevery=spacing, **style.next_series(ax))
     ax.set_yscale("log")
-    ax.set_title(f"{m:,} tosses of a coin with P(heads) = {mean:g}", fontsize="medium")
+    space = "\n" if style.is_narrow(ax) else " "
+    ax.set_title(f"{m:,} tosses of a coin{space}with P(heads) = {mean:g}", fontsize="medium")
     return style.finish(ax, "threshold q", "P(share of heads ≥ q)")

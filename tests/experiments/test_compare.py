@@ -106,11 +106,7 @@ def test_descent_races_by_name():
 def test_the_median_ends_with_the_median_run_and_no_run_ends_before_it_starts(points):
     costs = np.outer([10, 15, 40], np.arange(1, points + 1))
     gaps = np.tile(np.geomspace(1, 1e-6, points), (3, 1))
-    ends = dict.fromkeys(("reached", "status", "floor"), np.ones(3, int))
-    ends |= {"name": "a", "compile_seconds": 0.0, "learning_rate": None}
-    curve = Curve(
-        costs, gaps, gaps, gaps, None, None, costs, seconds=costs, excess=gaps / 2, **ends
-    )
+    curve = Curve("a", costs, costs, costs, gaps, gaps / 2, *[np.ones(3, int)] * 4, 0.0, None)
     band = curve.band("passes")
     assert band.x[band.median <= 1e-6][0] == 15 * points
     assert (band.x[0], band.lower[0], len(band.x) < 210) == (10, 1, True)

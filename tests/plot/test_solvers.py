@@ -7,7 +7,18 @@ from matplotlib import pyplot
 from matplotlib.contour import ContourSet
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jaxrules import Comparison, Curve, Descent, LogProblem, plot, solve
+from jaxrules import (
+    Comparison,
+    Curve,
+    Descent,
+    LogProblem,
+    Table,
+    Training,
+    fit_online,
+    fit_rule,
+    plot,
+    solve,
+)
 from jaxrules.plot.paths import CORNERS
 from tests.plot.reading import legend, lines
 
@@ -121,6 +132,63 @@ def test_the_given_axes_are_used_and_the_legend_is_off_them():
     assert not ax.get_legend().get_window_extent().overlaps(ax.get_window_extent())
 
 
+def test_a_solution_counts_its_passes(solution):
+    passes, _ = lines(plot.convergence(solution, "passes"))["solver"].get_data()
+    assert (passes[0], passes[-1]) == (1, solution.steps + 1)
+
+
+def test_overlaid_runs_keep_their_labels_and_differ_in_look():
+    ax = plot.convergence(RACE, label="easy")
+    plot.convergence(RACE.runs[0], label="again", ax=ax)
+    plot.convergence(RACE.runs[0], label="again", ax=ax)
+    names = ["easy, fast", "easy, slow", "floor of easy, slow", "again", "again (2)", "tolerance"]
+    assert legend(ax) == names
+    curves = [line for line in ax.lines if line.get_marker() != "None"]
+    assert (
+        len({line.get_color() for line in curves})
+        == len({line.get_marker() for line in curves})
+        == 4
+    )
+
+
+def test_training_is_drawn_from_its_losses():
+    losses = np.array([[3, 2, 1, np.nan], [5, 4, np.nan, np.nan], [7, 6, 5, 4]])
+    batch = Training(None, *[None] * 2, np.array([20, 10, 30]), None, losses)
+    assert_array_equal(
+        lines(plot.convergence(batch))["training"].get_data(), [[0, 10, 20], [5, 4, 4]]
+    )
+    fit = fit_rule(Table([[0.5, 0.5]]), [0] * 4, [0, 0, 0, 1])
+    ax = plot.convergence(fit, least_loss=0.5)
+    assert_allclose(lines(ax)["training"].get_data(), [fit.loss_steps, fit.losses - 0.5])
+    with pytest.raises(ValueError, match="has no gap. It has loss"):
+        plot.convergence(fit, measure="gap")
+
+
+def test_optimizers_are_drawn_to_their_excess_or_their_held_out_loss():
+    trained = RACE.runs[0].replace(weights=np.zeros((3, 0)), held_out=np.array([3.0, 1, 2]))
+    race = Comparison((trained,), 1e-4, np.ones(1), "excess", 0.5)
+    assert_allclose(lines(plot.convergence(race))["fast"].get_ydata(), trained.excess)
+    assert_allclose(
+        lines(plot.convergence(race, measure="held_out"))["fast"].get_ydata(), [3, 1, 2]
+    )
+    assert plot.convergence(race, measure="residual").get_ylabel() == "residual"
+    with pytest.raises(ValueError, match="has no gap"):
+        plot.convergence(race, measure="gap")
+
+
+def test_an_online_learner_shows_its_regret_under_its_bound_and_its_mean_loss():
+    table = np.array([[0.8, 0.2], [0.8, 0.2], [0.2, 0.8]] * 100)
+    fit, seen = fit_online(table), np.arange(1, 301)
+    losses = -np.log((fit.path * table).sum(1))
+    regret = np.cumsum(losses + np.log(table @ [7 / 9, 2 / 9]))
+    drawn = lines(plot.regret({"a": fit}))
+    assert_allclose(drawn["a"].get_data(), [seen, regret], atol=1e-6)
+    assert (drawn["proved bound"].get_ydata() > regret).all()
+    assert_allclose(lines(plot.convergence(fit))["online"].get_ydata(), losses.cumsum() / seen)
+    with pytest.raises(ValueError, match="what fit_online returns"):
+        plot.regret(RACE)
+
+
 def test_names_stay_text():
     runs = {name: dataclasses.replace(RACE.runs[0], name=name) for name in (r"$\bad$", "_own")}
     assert legend(plot.convergence(runs)) == [r"\$\bad\$", " _own"]
@@ -131,7 +199,7 @@ def test_names_stay_text():
 @pytest.mark.parametrize(
     ("draw", "cause"),
     [
-        (lambda run: plot.convergence(run, "passes"), "use compare"),
+        (lambda run: plot.convergence(run, "seconds"), "Use compare"),
         (lambda run: plot.convergence(run, measure="excess"), "least_loss="),
         (lambda run: plot.convergence(run, bound=DESCENT), "measure='excess'"),
         (lambda run: plot.convergence(run, bound=0.2), "must be a Descent"),

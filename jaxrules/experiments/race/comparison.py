@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
 from jaxrules.pytree import static
@@ -32,10 +33,29 @@ class Band(NamedTuple):
     median: np.ndarray
     upper: np.ndarray
 
+    @classmethod
+    def of(cls, costs: ArrayLike, errors: ArrayLike) -> Self:
+        """The band of some runs.
 
-def _upgrade_curve(fields: dict[str, Any]) -> dict[str, Any]:
-    """0.2.0 kept no loss and no slope."""
-    unknown = np.full(fields["gap"].shape, np.nan)
+        Args:
+          costs, errors: (runs, n), or (n,) for one run. A run that has ended repeats its last.
+
+        Returns:
+          Their quartiles at common costs.
+        """
+        costs, errors = np.atleast_2d(costs, errors)
+        # However the costs are thinned, they keep those at which each quarter of the runs ends.
+        x, ends = np.unique(costs), np.quantile(costs[:, -1], [0.25, 0.5, 0.75, 1], method="higher")
+        x = np.union1d(x[:: math.ceil(len(x) / _BAND_POINTS)], ends)
+        # Each run counts with the last error that it had noted by that cost, or else its first.
+        runs = zip(costs, errors, strict=True)
+        held = [error[np.searchsorted(cost[1:], x, side="right")] for cost, error in runs]
+        return cls(x, *_quartiles(np.array(held)))
+
+
+def _with_defaults(fields: dict[str, Any]) -> dict[str, Any]:
+    """A curve may lack its loss and its slope, as those of 0.2.0 do."""
+    unknown = np.full(np.shape(fields["gap"]), np.nan)
     return {"loss": unknown, "slope": unknown, "valid": np.ones(unknown.shape, bool)} | fields
 
 
@@ -44,7 +64,7 @@ def _upgrade_curve(fields: dict[str, Any]) -> dict[str, Any]:
     "name step passes seconds gap excess weights reached status floor compile_seconds "
     "learning_rate",
     added="loss slope valid held_out",
-    upgrade=_upgrade_curve,
+    upgrade=_with_defaults,
 )
 class Curve(History):
     """One solver's `History` in a race, at n roughly log-spaced steps, with its times and its end.
@@ -66,7 +86,6 @@ class Curve(History):
       learning_rate: the rate that tuning chose, if any.
     """
 
-    _: dataclasses.KW_ONLY
     name: str = static()
     seconds: np.ndarray
     excess: np.ndarray
@@ -76,6 +95,27 @@ class Curve(History):
     compile_seconds: float = static()
     learning_rate: float | None = static()
     held_out: np.ndarray | None = None
+
+    def __init__(
+        self,
+        name: str,
+        step: ArrayLike,
+        passes: ArrayLike,
+        seconds: ArrayLike,
+        gap: ArrayLike,
+        excess: ArrayLike,
+        weights: ArrayLike,
+        reached: ArrayLike,
+        status: ArrayLike,
+        floor: ArrayLike,
+        compile_seconds: float,
+        learning_rate: float | None,
+        **others: ArrayLike | None,
+    ) -> None:
+        fields = {"name": name, "step": step, "passes": passes, "seconds": seconds, "gap": gap}
+        fields |= {"excess": excess, "weights": weights, "reached": reached, "status": status}
+        fields |= {"floor": floor, "compile_seconds": compile_seconds, "held_out": None}
+        self._set(**_with_defaults(fields | others), learning_rate=learning_rate)
 
     @property
     def is_certified(self) -> bool:
@@ -107,14 +147,7 @@ class Curve(History):
         checks.choice("measure", measure, MEASURES)
         if getattr(self, measure) is None:
             raise ValueError("measure='held_out' needs compare_optimizers(held_out=(x, y)).")
-        costs, errors = np.atleast_2d(getattr(self, _COSTS[against]), getattr(self, measure))
-        # However the costs are thinned, they keep those at which each quarter of the runs ends.
-        x, ends = np.unique(costs), np.quantile(costs[:, -1], [0.25, 0.5, 0.75, 1], method="higher")
-        x = np.union1d(x[:: math.ceil(len(x) / _BAND_POINTS)], ends)
-        # Each run counts with the last error that it had noted by that cost, or else its first.
-        runs = zip(costs, errors, strict=True)
-        held = [error[np.searchsorted(cost[1:], x, side="right")] for cost, error in runs]
-        return Band(x, *_quartiles(np.array(held)))
+        return Band.of(getattr(self, _COSTS[against]), getattr(self, measure))
 
     def summary(self) -> text.Report:
         """The costs and the errors at each recorded step. For a batch: their medians."""

@@ -180,9 +180,7 @@ def _curve(
         step=run.step,
         loss=run.loss,
         gap=residual,
-        slope=residual,
-        weights=np.zeros((len(excess), 0)),  # type: ignore[arg-type]
-        valid=np.ones(len(excess), bool),  # type: ignore[arg-type]
+        weights=np.zeros((len(excess), 0)),
         passes=run.passes,
         name=name,
         seconds=seconds[0],

@@ -47,6 +47,12 @@ class Arm:
         is_covered = truth is not None and truth.distance(truth.best, Options(loss)) <= REALISABLE
         return plan if is_covered else plan.replace(sample_size=None)
 
+    def theorem_size(self, epsilon: float, delta: float) -> float:
+        """NaN if there is no theorem, or the task refuses this promise."""
+        with contextlib.suppress(ValueError):
+            return self.plan(epsilon, delta).sample_size or math.nan
+        return math.nan
+
     def cell(self, epsilon: float, delta: float, sample_size: int) -> Cell:
         return Cell(epsilon, delta, sample_size, self.plan(epsilon, delta), self.task)
 

@@ -13,6 +13,11 @@ import numpy as np
 from jaxrules import bounds
 
 
+def curve_epsilons(epsilons: np.ndarray) -> np.ndarray:
+    """Where a sweep samples its theorem, to draw it beside a learning curve."""
+    return np.geomspace(1, epsilons.min(), 5)
+
+
 def too_few_seeds(seeds: int, delta: float, confidence: float | None) -> str:
     """A caution if so many trials cannot show a failure rate of delta, even if none fails."""
     confidence = confidence or 0.95

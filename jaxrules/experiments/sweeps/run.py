@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxrules import checks, text
 from jaxrules.certificates.pac import SolverChoice
-from jaxrules.experiments.sweeps import arms as planning
+from jaxrules.experiments.sweeps import arms as planning, complexity
 from jaxrules.experiments.sweeps.arms import Arm
 from jaxrules.experiments.sweeps.experiment import Experiment
 from jaxrules.experiments.sweeps.grid import Cell, Grid
@@ -213,6 +213,7 @@ def _trials(arms: list[Arm], grid: Grid, outcomes: list[Columns]) -> Trials:
         seeds=np.asarray(grid.seeds),
         sample_size=sizes,
         theorem_size=of_promises(lambda cell: cell.plan.sample_size),
+        theorem_curve=_theorem_curve(arms, grid, outer),
         estimated_size=of_promises(_estimate),
         shift=of_cells(lambda cell: cell.plan.shift),
         step_bound=of_cells(lambda cell: cell.plan.step_bound),
@@ -224,6 +225,14 @@ def _trials(arms: list[Arm], grid: Grid, outcomes: list[Columns]) -> Trials:
         metrics=metrics,
         **labels | fields,  # type: ignore[arg-type]
     )
+
+
+def _theorem_curve(arms: list[Arm], grid: Grid, outer: tuple[int, ...]) -> np.ndarray | None:
+    if grid.sample_sizes is None or len(grid.sample_sizes) == 1:
+        return None
+    epsilons, deltas = complexity.curve_epsilons(grid.epsilons).tolist(), grid.deltas.tolist()
+    sizes = [arm.theorem_size(e, delta) for arm in arms for e in epsilons for delta in deltas]
+    return np.array(sizes, float).reshape(*outer, len(epsilons), len(deltas))
 
 
 def _estimate(cell: Cell) -> float:

@@ -35,7 +35,7 @@ def _upgrade(fields: Fields) -> Fields:
     "loss_name epsilons deltas seeds sample_size theorem_size shift step_bound guaranteed "
     "excess standard_error gap steps status weights history",
     added="capped theorem_applies no_data_excess metrics examples estimated_size distance tasks "
-    "solvers",
+    "solvers theorem_curve",
     upgrade=_upgrade,
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +52,8 @@ class Trials(text.Summarised):
       epsilons, deltas, seeds: the other axes.
       sample_size, shift: of each cell.
       theorem_size: of each arm, epsilon and delta, the theorem's sample size; NaN if there is none.
-      estimated_size: likewise, what will probably do, with no guarantee; NaN or None if unknown.
+      theorem_curve: with several `sample_sizes`, the same at each of `curve_epsilons`, or None.
+      estimated_size: like `theorem_size`, what will probably do, with no guarantee; or NaN or None.
       step_bound: of each cell, the proved limit on the steps; NaN if there is none.
       no_data_excess: of each arm, the excess with no examples; NaN if it is unknown.
       theorem_applies: of each arm, whether the sample sizes are a theorem's, and in every trial
@@ -91,12 +92,18 @@ class Trials(text.Summarised):
     distance: str | None = None
     tasks: np.ndarray | None = None
     solvers: np.ndarray | None = None
+    theorem_curve: np.ndarray | None = None
 
     @property
     def sample_sizes(self) -> np.ndarray | None:
         """The axis of given sample sizes, if there is one."""
         promises = self.theorem_size.ndim
         return self.sample_size[(0,) * promises] if self.sample_size.ndim > promises else None
+
+    @property
+    def curve_epsilons(self) -> np.ndarray:
+        """Evenly spaced on a log scale, from 1 to the least of `epsilons`."""
+        return complexity.curve_epsilons(self.epsilons)
 
     @property
     def axes(self) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Learning a mixture of fixed rules on a finite domain."""
 
+import functools
 from typing import Any, Self
 
 import chex
@@ -20,6 +21,9 @@ from jaxrules.pytree import static
 from jaxrules.rules.base import shift_probs
 from jaxrules.solvers import Newton, Problem, Solver, slices
 from jaxrules.solvers.problems import PROBLEMS
+
+# A plan's exact arithmetic takes as long as dozens of trials, and tasks of one shape share it.
+_plan_by_name = functools.lru_cache(1024)(pac.plan)
 
 
 class MixturePlan(Plan):
@@ -138,7 +142,8 @@ class MixtureTask(SolverTask[MixturePlan]):
 
     def plan(self, epsilon: float, delta: float, options: Options) -> MixturePlan:
         sizes = self.num_rules, self.num_labels
-        chosen = pac.plan(epsilon, delta, *sizes, options.loss, options.solver)
+        plan = _plan_by_name if isinstance(options.solver, str | None) else pac.plan
+        chosen = plan(epsilon, delta, *sizes, options.loss, options.solver)
         chosen.solver.check_input("rules", self.rules, self.num_labels)
         return MixturePlan(
             loss=options.loss,

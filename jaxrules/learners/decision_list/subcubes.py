@@ -10,12 +10,13 @@ of a set is true, by inclusion and exclusion. Moments add up over rows.
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import scipy
 from jax import Array
 from jax.typing import ArrayLike
@@ -99,44 +100,26 @@ def moments(x: Array, counts: Array, max_rules: int) -> Array:
     # A set is its last variable with the rest, so the largest level need not be written out.
     pairs = jnp.einsum("kvm,cm->kvc", counts.T[:, None] * columns[None].astype(table.dtype), table)
     last = np.concatenate([level.sets[:, -1] for level in levels[1:]])
-    rest = np.concatenate([lv.subsets[:, lv.subsets.shape[1] // 2 - 1] for lv in levels[1:]])
+    rest = np.concatenate([_parent_rows(level)[:, -1] for level in levels[1:]])
     return jnp.concatenate([counts.sum(0)[:, None], pairs[:, last, rest]], 1)
 
 
 @jax.default_matmul_precision("highest")
 def search(moments: Array, variables: int, max_rules: int, loss: str) -> tuple[DecisionList, Array]:
     """The best list for these `moments`, and the (leaves, K) label counts of its leaves."""
-    levels, total = _levels(variables, max_rules), moments[:, 0]
-    counts = [_subcube_counts(moments, level) for level in levels]
-    costs = [losses.FROM_COUNTS[loss](frequencies(part, 0), part, 0) for part in counts]
+    levels = _levels(variables, max_rules)
+    counts = jnp.concatenate([_subcube_counts(moments, level) for level in levels], 1)
+    costs = losses.FROM_COUNTS[loss](frequencies(counts, 0), counts, 0)
     # Each rule is charged a rounding error, so that one that gains nothing is left out.
-    charge = 64 * jnp.finfo(moments.dtype).eps * total.sum()
-    spent = [jnp.zeros_like(costs[0])]
-    for level, cost in zip(levels[1:], costs[1:], strict=True):
+    charge = 64 * jnp.finfo(moments.dtype).eps * moments[:, 0].sum()
+    by_level = jnp.split(costs, np.cumsum([level.subsets.size for level in levels[:-1]], dtype=int))
+    spent = [jnp.zeros_like(by_level[0])]
+    for level, cost in zip(levels[1:], by_level[1:], strict=True):
         ways = (_by_variable(spent[-1], cost, level, i) for i in range(level.sets.shape[1]))
         spent.append(functools.reduce(jnp.minimum, ways) + charge)
-    finished = [(before + cost).ravel() for before, cost in zip(spent, costs, strict=True)]
-    ends = [values.argmin() for values in finished]
-    length = jnp.stack([values[end] for values, end in zip(finished, ends, strict=True)]).argmin()
-
-    # Walks back from the best subcube, undoing one rule at a time.
-    conditions, leaves = jnp.zeros((len(levels) - 1, 1, 4)), jnp.zeros_like(total)[None]
-    leaves, subcube = leaves.repeat(len(levels), 0).at[-1].set(total), ends[-1]
-    for j in range(len(levels) - 1, 0, -1):
-        subcube = jnp.where(length <= j, ends[j], subcube)
-        (row, mask), bits = jnp.divmod(subcube, 2**j), 2 ** np.arange(j)
-        parents = jnp.asarray(levels[j].parents)[row].astype(mask.dtype) * 2 ** (j - 1)
-        parents += mask // (2 * bits) * bits + mask % bits
-        i = (spent[j - 1].ravel()[parents] + costs[j][row, mask ^ bits]).argmin()
-        taken = mask ^ (1 << i)
-        limits = jnp.where(taken > mask, jnp.array([0.5, jnp.inf]), jnp.array([-jnp.inf, 0.5]))
-        column = jnp.asarray(levels[j].sets, float)[row, i]
-        condition = jnp.concatenate([column[None], limits, jnp.zeros(1)])
-        conditions = conditions.at[j - 1, 0].set(jnp.where(length >= j, condition, 0))
-        leaves = leaves.at[j - 1].set(jnp.where(length >= j, counts[j][:, row, taken], 0))
-        leaves = leaves.at[-1].set(jnp.where(length == j, counts[j][:, row, mask], leaves[-1]))
-        subcube = parents[i]
-    return DecisionList(conditions, frequencies(leaves, 1)), leaves
+    conditions, leaves = _walk_back(levels, jnp.concatenate(spent), costs)
+    taken = jnp.where(leaves[:, None] < 0, 0, counts.T[leaves])
+    return DecisionList(conditions[:, None], frequencies(taken, 1)), taken
 
 
 def frequencies(counts: Array, axis: int) -> Array:
@@ -157,16 +140,56 @@ def _best_list(x: Array, counts: Array, max_rules: int, loss: str) -> DecisionLi
 
 
 def _subcube_counts(moments: Array, level: _Level) -> Array:
-    """(K, sets, 2^j): a subcube's mask holds the values of its variables."""
+    """(K, sets * 2^j). Within a set, a subcube's mask holds the values of its variables."""
     signs = functools.reduce(np.kron, [[[1, 0], [-1, 1]]] * level.sets.shape[1], np.ones((1, 1)))
     counts = jnp.tensordot(moments[:, level.subsets], signs.astype(moments.dtype), 1)
-    return jnp.maximum(counts, 0)
+    return jnp.maximum(counts, 0).reshape(len(moments), -1)
 
 
 def _by_variable(spent: Array, cost: Array, level: _Level, i: int) -> Array:
     """The least loss of reaching each subcube by a last rule that tests its i-th variable."""
-    before = spent[level.parents[:, i]].reshape(len(cost), -1, 1, 2**i)
-    return (before + cost.reshape(len(cost), -1, 2, 2**i)[:, :, ::-1]).reshape(cost.shape)
+    half = level.subsets.shape[1] // 2
+    before = spent.reshape(-1, half)[level.parents[:, i]].reshape(-1, 1, 2**i)
+    return (before + cost.reshape(-1, 2, 2**i)[:, ::-1]).ravel()
+
+
+def _walk_back(levels: list[_Level], spent: Array, costs: Array) -> tuple[Array, Array]:
+    """The best list's conditions, and the subcube of each leaf, or -1 for an unused one."""
+    end, most = (spent + costs).argmin(), len(levels) - 1
+    if not most:
+        return jnp.zeros((0, 4)), end[None]
+    # The sets of all levels in one table, with each one's first subcube and its parents' rows.
+    sizes = np.concatenate([np.full(len(level.sets), j) for j, level in enumerate(levels)])
+    sets, parents = (
+        np.concatenate(
+            [np.pad(part(level), ((0, 0), (0, most - j))) for j, level in enumerate(levels)]
+        )
+        for part in (lambda level: level.sets, _parent_rows)
+    )
+    sizes, sets, parents, starts = map(
+        jnp.asarray, (sizes, sets, parents, np.cumsum(2**sizes) - 2**sizes)
+    )
+    bits = 2 ** jnp.arange(most)
+
+    def undo(place: tuple[Array, Array], j: Array) -> tuple[Any, tuple[Array, Array]]:
+        row, mask = place
+        masks = mask // (2 * bits) * bits + mask % bits  # Without the i-th bit.
+        taken = starts[row] + (mask ^ bits)
+        totals = jnp.where(bits < 2**j, spent[starts[parents[row]] + masks] + costs[taken], jnp.inf)
+        i, is_used = totals.argmin(), sizes[row] == j
+        limits = jnp.where(mask & bits[i], jnp.array([-jnp.inf, 0.5]), jnp.array([0.5, jnp.inf]))
+        condition = jnp.hstack([sets[row, i].astype(float), limits, 0.0])
+        moved = (parents[row, i], masks[i]), (condition, taken[i])
+        return optax.tree.where(is_used, moved, (place, (jnp.zeros(4), -1)))
+
+    row = (starts <= end).sum() - 1
+    _, found = jax.lax.scan(undo, (row, end - starts[row]), jnp.arange(1, most + 1), reverse=True)
+    return found[0], jnp.append(found[1], end)
+
+
+def _parent_rows(level: _Level) -> np.ndarray:
+    j = level.sets.shape[1]
+    return level.subsets[:, 2**j - 1 - 2 ** np.arange(j)]
 
 
 @functools.lru_cache(8)
