@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxrules import read_store, sweep
+from jaxrules import make_task, read_store, sweep
 from jaxrules.cli import main
 from tests.experiments.tasks import DOMAIN, REALISABLE, RULES, TARGET
 
@@ -48,6 +48,15 @@ def test_the_estimate_is_shown_beside_the_theorems_size(capsys):
     _, out, _ = run(capsys, "bounds mixture --rules 8 --labels 2 --epsilons 0.01 --deltas 0.1")
     assert "estimate (no guarantee)" in out
     assert out.split()[-2:] == ["601", "995,249"]
+
+
+def test_sweep_takes_several_solvers_a_distance_and_noise(capsys):
+    line = f"sweep {PROMISE} --seeds 4 --task hard --points 6 --rules 3 --noise 0.5"
+    status, out, _ = run(capsys, line, "--solver", "newton", "em", "--distance", "hellinger")
+    task, solvers = make_task("hard", 6, 3, noise=0.5), {"newton": "newton", "em": "em"}
+    expected = sweep(task, [0.1, 0.05], 0.1, 4, solver=solvers, distance="hellinger")
+    assert (status, out) == (0, f"{expected.summary()}\n")
+    assert "median examples" in run(capsys, line, "--stop", "certified")[1]
 
 
 def test_sweep_prints_the_summary_and_fills_the_store(capsys, task_file, tmp_path):

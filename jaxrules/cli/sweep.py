@@ -4,11 +4,12 @@ import argparse
 
 import jax
 
-from jaxrules import sweep
+from jaxrules import CertifiedTask, sweep
 from jaxrules.cli import output, tasks
+from jaxrules.experiments.truth import DISTANCES
 from jaxrules.losses import LOSSES
 
-_PASSED_ON = ("loss", "solver", "sample_sizes", "max_steps", "store", "chunk_size", "workers")
+_PASSED_ON = ("loss", "distance", "sample_sizes", "max_steps", "store", "chunk_size", "workers")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seeds", type=seeds, default=1000, help="a count, or START:STOP (default: 1000)")
     add("--sample-sizes", type=float, nargs="+", metavar="M", help="in place of the theorem's")
     add("--loss", choices=LOSSES, help="default: log")
-    add("--solver", metavar="NAME", help="such as newton (the default) or descent-adaptive")
+    add("--distance", choices=DISTANCES, help="to judge by (default: the loss's own)")
+    add(
+        "--solver",
+        nargs="+",
+        metavar="NAME",
+        help="such as newton (the default); several add an axis",
+    )
+    add("--stop", choices=["certified"], help="draw only until the examples prove the promise")
     add("--max-steps", type=int, metavar="N", help="for each trial")
     add("--store", metavar="DIRECTORY", help="keep finished trials here, and resume from them")
     output.add_arguments(parser, "trial")
@@ -38,7 +46,10 @@ def seeds(text: str) -> int | range:
 def run(options: argparse.Namespace) -> str:
     _join_hosts(options.coordinator, options.hosts, options.host_id)
     settings = {name: getattr(options, name) for name in _PASSED_ON}
-    trials = sweep(tasks.read(options), options.epsilons, options.deltas, options.seeds, **settings)
+    names, task = options.solver or [None], tasks.read(options)
+    settings["solver"] = dict(zip(names, names, strict=True)) if names[1:] else names[0]
+    learner = CertifiedTask(task) if options.stop else task
+    trials = sweep(learner, options.epsilons, options.deltas, options.seeds, **settings)
     if jax.process_index() > 0:
         return ""
     output.write(trials, options)

@@ -1,5 +1,7 @@
 """List and acceptor trials beside those of 0.2.0, and a grid of tasks beside one task."""
 
+from __future__ import annotations  # 0.2.0 imports this file too.
+
 import functools
 
 import numpy as np

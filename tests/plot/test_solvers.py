@@ -160,7 +160,7 @@ def test_training_is_drawn_from_its_losses():
     fit = fit_rule(Table([[0.5, 0.5]]), [0] * 4, [0, 0, 0, 1])
     ax = plot.convergence(fit, least_loss=0.5)
     assert_allclose(lines(ax)["training"].get_data(), [fit.loss_steps, fit.losses - 0.5])
-    with pytest.raises(ValueError, match="has no gap. It has loss"):
+    with pytest.raises(ValueError, match=r"has no gap\. It has loss"):
         plot.convergence(fit, measure="gap")
 
 
