@@ -12,7 +12,7 @@ _POINTWISE = ("elpd_i", "loo_i", "waic_i")  # ArviZ 1's name, and those before i
 _SCALES = {"log": 1, "negative_log": -1, "deviance": -2}
 
 
-def holds_results(data: object) -> bool:
+def holds_results(data: Any) -> bool:
     """Whether `data` is a mapping or a list of ArviZ's results."""
     parts = data.values() if isinstance(data, Mapping) else data
     return isinstance(data, Mapping | list | tuple) and _is_result(next(iter(parts), None))

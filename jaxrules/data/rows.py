@@ -1,6 +1,5 @@
 """Lets a single example come without its first axis."""
 
-from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ def as_rows(probs: Any, labels: Any) -> tuple[Any, Any]:
     """Gives a single example its first axis: it has one label, or one likelihood for each rule."""
     named = dict(probs) if hasattr(probs, "keys") and not frames.is_frame(probs) else None
     if labels is not None:
-        if isinstance(labels, Sized) and not isinstance(labels, str | bytes) and np.ndim(labels):
+        if isinstance(labels, list | tuple) or np.ndim(labels):
             return probs, labels
         labels = np.asarray(labels).reshape(1)
     elif isinstance(probs, list | tuple) or named:

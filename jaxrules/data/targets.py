@@ -16,12 +16,14 @@ def are_soft(observed: Any) -> bool:
         first = observed[0] if observed else None
         return isinstance(first, list | np.ndarray) and np.size(first) > 1
     shape = getattr(observed, "shape", ())
-    return len(shape) == 2 and shape[1] > 1
+    return len(shape) == 2 and max(shape[1:]) > 1
 
 
 def read_examples(probs: Any, observed: Any, classes: ArrayLike | None) -> Examples:
     """As `outputs.read_examples`, but soft labels are taken too, and come back as (m, K)."""
     if not are_soft(observed):
+        if classes is None:
+            _refuse_fractions(labels.vector("labels", observed))
         return outputs.read_examples(probs, observed, classes)
     header = frames.names("labels", observed)
     stated = header if classes is None else classes
@@ -45,7 +47,7 @@ def read_examples(probs: Any, observed: Any, classes: ArrayLike | None) -> Examp
     values = outputs.check_probs("probs", values, form.names)
     if values.ndim == 2:
         if form.names is not None:
-            ambiguity.check_not_one_model("probs", values, form.names, known)
+            ambiguity.check_not_classes("probs", values, form.names, known)
         ambiguity.check_positive_class("probs", values, table[:, 1], known)
     return Examples(values, table, known, form._replace(classes=known))
 
@@ -62,8 +64,8 @@ def read_real(predictions: Any, targets: ArrayLike) -> tuple[Outputs, np.ndarray
             f"targets has {len(observed)} entries, but predictions has {len(values)} rows. "
             "Arrays are ordered (examples, rules)."
         )
-    for i, name in enumerate(form.names or ()):  # Alone, only its name can make a column suspect.
-        ambiguity.check_not_identifiers("predictions", values[:, i : i + 1], (name,))
+    for i, name in enumerate(form.names or ()):  # Singly, since predictions may be whole numbers.
+        ambiguity.check_all_rules("predictions", values[:, i : i + 1], (name,))
     return Outputs(values, form), observed
 
 
@@ -80,3 +82,12 @@ def check_real(
     patched = absent.patch(name, values)[0] if missing else values
     checks.require(name, patched, np.isfinite(patched), "must be finite", names)
     return values
+
+
+def _refuse_fractions(observed: np.ndarray) -> None:
+    if observed.dtype.kind == "f":
+        demand = (
+            "must be Booleans or integers, unless classes= lists them (soft labels need a column "
+            "for each class, and real targets need fit_mixture with loss='squared')"
+        )
+        checks.require("labels", observed, ~(np.modf(np.abs(observed))[0] > 0), demand)

@@ -38,8 +38,8 @@ class LogLinearPool(OutputReader):
     """
 
     base: Rule
-    coefficients: Array
-    confusion: Array
+    coefficients: ArrayLike
+    confusion: ArrayLike
     epsilon: ArrayLike
 
     def features(self, x: ArrayLike) -> tuple[Array, Array]:

@@ -157,7 +157,7 @@ class Ensemble(Estimator):
         """The checked estimators by name, without those set to "drop"."""
         kind = self._kind
         for name in frames.distinct("The names in estimators", (n for n, _ in self._pairs())):
-            if "__" in name or name in self.get_params(deep=False):
+            if "__" in str(name) or name in self.get_params(deep=False):
                 raise ValueError(f"The name {name!r} in estimators would clash with a parameter.")
         models = {name: model for name, model in self._pairs() if model != "drop"}
         if not models:

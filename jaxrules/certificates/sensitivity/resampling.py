@@ -256,7 +256,7 @@ class _Refit(slices.SolverJob):
             draws = jax.random.randint(key, chances.shape, 0, len(chances), jnp.int32)
             counts = jnp.zeros_like(chances).at[draws].add(1)
         else:
-            counts = sampling.draw_counts(key, size, chances)
+            counts = sampling.draw_counts(key, size, jnp.asarray(chances))
         own = jnp.where(units < 0, 0, weights)
         drawn = own * (counts / chances)[units]
         resampled = jnp.where(units < 0, weights, drawn * own.sum() / drawn.sum())

@@ -8,13 +8,14 @@ import jax
 import numpy as np
 
 from jaxrules import checks, text
-from jaxrules.data import weights
+from jaxrules.data import digest, weights
+from jaxrules.data.digest import Digest
 from jaxrules.data.outputs import Examples, Form
 from jaxrules.data.rows import as_rows
 from jaxrules.fit import Fit
 from jaxrules.learners.mixture import inputs, prediction, stream, tables
 from jaxrules.learners.mixture.fit import fit_inputs, read_names
-from jaxrules.learners.mixture.result import MixtureFit
+from jaxrules.learners.mixture.result import MixtureFit, digested, read_digested
 from jaxrules.learners.mixture.stream import Segment
 from jaxrules.losses import read_loss
 from jaxrules.rules import Column, Mixture, Rule
@@ -47,7 +48,7 @@ def _from_finished_run(fields: Fields) -> Fields:
 
 @stored(
     "ResumableOnlineFit",
-    "weights loss examples form loss_name segments log history method state hindsight",
+    "weights loss examples form loss_name segments log history method state hindsight digest",
 )
 @stored("OnlineFit", "weights path losses regret bound best", upgrade=_from_finished_run)
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +78,7 @@ class OnlineFit(Fit):
     method: OnlineMethod | None = None
     state: OnlineState | None = None
     hindsight: tuple[MixtureFit, np.ndarray] | None = None
+    digest: Digest | None = None
 
     gap = converged = None  # The guarantee is `bound`.
 
@@ -209,7 +211,16 @@ class OnlineFit(Fit):
             segments=stream.append(self.segments, new) if self.history else (Segment(*new[:3]),),
             method=method,
             state=state,
+            digest=None if data.absent is not None else self._digest_after(data),
         )
+
+    def _digest_after(self, data: tables.Inputs) -> Digest:
+        rows, hashes = digest.of(digested(data.given[:, 0]), data.labels)
+        earlier_rows, earlier_hashes = self.digest or (0, 0)
+        return earlier_rows + rows, (earlier_hashes + hashes) % 2**64
+
+    def _digested(self, x: Any) -> np.ndarray:
+        return read_digested(x, self.form, len(self.names), 0, self.log)
 
     @functools.cached_property
     def _hindsight(self) -> tuple[MixtureFit | None, np.ndarray | None]:

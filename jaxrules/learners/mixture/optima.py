@@ -73,22 +73,23 @@ def find(
 
     def equations(rows: np.ndarray) -> np.ndarray:
         block = outputs[rows][..., tied].reshape(-1, len(tied))
-        sizes = np.abs(block).max(1, keepdims=True)
-        return np.vstack([block / (sizes + (sizes == 0)), np.ones(len(tied))])
+        block /= np.abs(block).max(1, keepdims=True, initial=1e-300)
+        return np.concatenate([block, np.ones((1, len(tied)))])
 
     none = Optima(tied[:0], np.zeros((0, 0)))
     if len(tied) < 2:
         return none
     # A few rows usually tell all the rules apart.
     sample = equations(counted[:: max(len(counted) // (4 * len(tied)), 1)])
-    sample /= np.linalg.norm(sample, axis=0)
-    if len(sample) >= len(tied) and np.linalg.eigvalsh(sample.T @ sample)[0] > 1e-10 * len(tied):
-        return none
+    if len(sample) >= len(tied):
+        gram = sample.T @ sample
+        if np.linalg.eigvalsh(gram)[0] > 1e-10 * gram.trace():
+            return none
 
     factor = sample[:0]
     for start in range(0, len(counted), _BLOCK_ROWS):
         block = equations(counted[start : start + _BLOCK_ROWS])
-        factor = np.linalg.qr(np.vstack([factor, block]), "r")
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, block]), "r"))
     scales = np.linalg.norm(factor, axis=0)
     _, values, axes = np.linalg.svd(factor / scales, full_matrices=False)
     basis = np.linalg.qr((axes[values > _FLAT] * scales).T).Q

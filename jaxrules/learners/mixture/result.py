@@ -235,10 +235,7 @@ class MixtureFit(Fit):
         return logs + np.log(self.weights[used])
 
     def _digested(self, x: Any) -> np.ndarray:
-        size, heaviest = len(self.weights), self.weights.argmax(keepdims=True)
-        if self.classes is None:
-            return digested(inputs.read_likelihoods(x, self.form, size, heaviest, self.log)[:, 0])
-        return digested(outputs.read_like("x", x, self.form, size, heaviest)[:, 0])
+        return read_digested(x, self.form, len(self.weights), int(self.weights.argmax()), self.log)
 
 
 @stored("RegressionFit", f"{_FIELDS} {_ADDED}")
@@ -279,6 +276,13 @@ class RegressionFit(MixtureFit):
 def digested(column: np.ndarray) -> np.ndarray:
     """What a digest holds of one rule's outputs: its likelihoods, or P(the last label)."""
     return column if column.ndim == 1 else column[:, -1]
+
+
+def read_digested(x: Any, form: outputs.Form, size: int, rule: int, log: bool) -> np.ndarray:
+    """`digested` for one of the `size` rules in new input."""
+    if form.classes is None:
+        return digested(inputs.read_likelihoods(x, form, size, np.array([rule]), log)[:, 0])
+    return digested(outputs.read_like("x", x, form, size, np.array([rule]))[:, 0])
 
 
 def _why(slope: float) -> str:

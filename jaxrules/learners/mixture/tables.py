@@ -18,6 +18,7 @@ _SAFE_SCALE = 1e100
 # Past 400 rules, or with under 20 predictions a rule, Newton's models of a few rules are cheaper
 # than the Gram matrix of all.
 _MOST_CONDENSED, _PREDICTIONS_PER_RULE = 400, 20
+_FEW_LABELS = 8
 
 
 class Inputs(NamedTuple):
@@ -28,7 +29,7 @@ class Inputs(NamedTuple):
         zero, or is condensed to one row.
       outputs: its true rows, with the rules on the last axis. A soft label makes K of them.
       shares: the share of the mean loss that each of those has.
-      score: their losses, from n mixtures' predictions (n, rows, ...) and the slice of the rows.
+      score: writes the losses of n mixtures, (n, s), on a slice of those to an (n, rows) array.
       weights, form: the examples' weights, and what the input said of its axes.
       given, labels: the user's checked table, and the labels' indices if there are any.
       log: whether that table holds logarithms.
@@ -41,7 +42,7 @@ class Inputs(NamedTuple):
     compact: Problem
     outputs: np.ndarray
     shares: np.ndarray
-    score: Callable[[np.ndarray, slice], np.ndarray]
+    score: Callable[[np.ndarray, slice, np.ndarray], object]
     weights: Weights
     form: Form
     given: np.ndarray
@@ -78,15 +79,8 @@ class Inputs(NamedTuple):
     def losses(self, mixtures: np.ndarray) -> np.ndarray:
         """(n, m), the losses of n mixtures, (n, s), on each example; 0 where it has no weight."""
         losses = np.empty((len(mixtures), len(self.shares)))
-
-        def fill(rows: slice) -> None:
-            block = self.outputs[rows]
-            predictions = mixtures @ block.reshape(-1, block.shape[-1]).T
-            with np.errstate(divide="ignore"):
-                scores = self.score(predictions.reshape(-1, *block.shape[:-1]), rows)
-            losses[:, rows] = np.where(self.shares[rows] > 0, scores, 0)
-
-        machine.map_blocks(fill, self.outputs)
+        machine.map_blocks(lambda at: self.score(mixtures, at, losses[:, at]), self.outputs)
+        losses[:, np.flatnonzero(self.shares == 0)] = 0
         if len(self.shares) == self.weights.rows:
             return losses
         return (losses.reshape(len(mixtures), self.weights.rows, -1) * self.row_parts).sum(2)
@@ -158,11 +152,18 @@ def _quadratic(examples: Examples, given: Weights, condense: bool) -> Inputs:
         machine.map_blocks(lambda at: np.copyto(table[at], outputs.per_label(probs[at])), probs)
         problem = QuadraticProblem(table, padding.pad(labels, table), padding.pad(shares, table))
 
-    def score(predictions: np.ndarray, block: slice) -> np.ndarray:
+    def score(mixtures: np.ndarray, at: slice, out: np.ndarray) -> None:
+        block, seen = probs[at], labels[at]
         if probs.ndim == 2:
-            return 2 * (predictions - labels[block]) ** 2
-        predictions[:, np.arange(predictions.shape[1]), labels[block]] -= 1
-        return np.einsum("nmk,nmk->nm", predictions, predictions)
+            out[:] = 2 * (mixtures @ block.T - seen) ** 2
+            return
+        if num_labels <= _FEW_LABELS:  # One wide product beats a tiny one for each row.
+            mixed = np.kron(mixtures, np.eye(num_labels)) @ block.reshape(len(block), -1).T
+        else:
+            mixed = (mixtures @ block).transpose(1, 2, 0)
+        errors = mixed.reshape(len(mixtures), num_labels, -1)
+        errors -= seen == np.arange(num_labels)[:, None]
+        np.einsum("nkm,nkm->nm", errors, errors, out=out)
 
     return Inputs(problem, probs.swapaxes(1, -1), shares, score, given, examples.form, probs)
 
@@ -194,7 +195,11 @@ def squared(
     scale = sizes.max() * max(sizes.min(), 1e-8 * sizes.max()) or 1.0
     errors /= np.sqrt(scale)
     problem = SquaredProblem(table, np.zeros(len(table)), padding.pad(shares, table))
-    return Inputs(problem, errors, shares, lambda x, _: x**2, given, form, values, scale=scale)
+
+    def score(mixtures: np.ndarray, at: slice, out: np.ndarray) -> None:
+        np.square(mixtures @ errors[at].T, out=out)
+
+    return Inputs(problem, errors, shares, score, given, form, values, scale=scale)
 
 
 def _fill_from_logs(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
@@ -266,9 +271,12 @@ def _around(
     """The inputs that share the memory of a padded table of likelihoods."""
     rows, padded = len(shares), padding.pad(shares, table)
     problem = LogProblem(table, padded)
-    return Inputs(
-        problem, table[:rows], padded[:rows], lambda x, _: -np.log(x), given, form, values
-    )
+
+    def score(mixtures: np.ndarray, at: slice, out: np.ndarray) -> None:
+        with np.errstate(divide="ignore"):
+            np.negative(np.log(table[at] @ mixtures.T).T, out=out)
+
+    return Inputs(problem, table[:rows], padded[:rows], score, given, form, values)
 
 
 # For each loss of probabilities, its tables for single labels and for soft ones.

@@ -146,7 +146,11 @@ def _fit_pool(
     terms = (parameters * design.transposed(cells.sum(1) * (scores - scores.mean(0)))).sum(0)
     own = terms[: 3 * size].reshape(3, size).sum(0) + terms[3 * size] * base.weights[:, 0]
     shares = own.clip(0) if own.max() > 0 else base.weights[:, 0]
-    return pool.replace(coefficients=coefficients, confusion=confusion), gap, shares / shares.sum()
+    return (
+        pool.replace(coefficients=coefficients, confusion=confusion),
+        gap,
+        np.divide(shares, shares.sum()),
+    )
 
 
 def _losses(

@@ -12,7 +12,7 @@ from jaxrules.data.digest import Digest
 from jaxrules.data.outputs import Form
 from jaxrules.fit import Fit
 from jaxrules.learners.mixture import gains, inputs, prediction
-from jaxrules.learners.mixture.result import digested
+from jaxrules.learners.mixture.result import read_digested
 from jaxrules.learners.stack import blocks, ridge
 from jaxrules.rules import LogLinearPool, Rule, Shifted, TemperedMixture
 from jaxrules.schema import stored
@@ -130,8 +130,7 @@ class StackFit(Fit):
         return f"StackFit(members={len(self.names)}, loss={self.loss:.6f}, gap={self.gap:.1e})"
 
     def _digested(self, x: Any) -> np.ndarray:
-        heaviest = self.contributions.argmax(keepdims=True)
-        return digested(outputs.read_like("x", x, self.form, len(self.names), heaviest)[:, 0])
+        return read_digested(x, self.form, len(self.names), int(self.contributions.argmax()), False)
 
 
 @builds.Tiered

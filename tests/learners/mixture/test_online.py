@@ -12,6 +12,7 @@ from jaxrules import (
     OnlineNewton,
     OnlineTracking,
     QuadraticProblem,
+    certify,
     fit_online,
     load,
     run_online,
@@ -248,3 +249,10 @@ def test_a_fit_from_0_2_0_keeps_its_record_and_says_why_it_cannot_go_on():
     assert old.path.shape == (old.examples, len(old.best.weights))
     with pytest.raises(ValueError, match="kept no state"):
         old.update(A)
+
+
+def test_a_certificate_refuses_the_rows_of_all_the_updates():
+    probs, labels = oracles.classifiers(np.random.default_rng(0), 200, 4)
+    fit = fit_online(probs[:150], labels[:150]).update(probs[150:], labels[150:])
+    with pytest.raises(ValueError, match="trained on"):
+        certify(fit, probs[::-1], labels[::-1], loss="zero-one")

@@ -101,6 +101,17 @@ def test_standard_errors_take_counts_as_repeats(loss):
         assert fit.gain_errors[0] == pytest.approx(stats.sem(gains))
 
 
+def test_the_reported_quadratic_losses_hold_for_many_labels():
+    rng = np.random.default_rng(0)
+    probs, labels = rng.dirichlet([1] * 12, (60, 4)), rng.integers(12, size=60)
+    fit = fit_mixture(probs, labels, loss="quadratic")
+    own, plain = (
+        ((p - np.eye(12)[labels]) ** 2).sum(1) for p in (fit.weights @ probs, probs.mean(1))
+    )
+    found = fit.loss, fit.average_loss, fit.gain_errors[1]
+    assert found == pytest.approx((own.mean(), plain.mean(), stats.sem(plain - own)))
+
+
 def test_responsibilities_and_densities_follow_bayes_rule_at_any_scale():
     fit, new = fit_mixture(WITH_ZEROS), pd.DataFrame({"b": [0.3, 0.0], "a": [0.6, 2.0]})
     assert_allclose(fit.responsibilities(new), [[0.8, 0.2, 0], [1, 0, 0]])
@@ -150,6 +161,12 @@ def test_weights_that_the_data_cannot_identify_are_reported():
         (lambda: fit_mixture(A, [np.nan] * 10, loss="squared"), "targets must be finite"),
         (lambda: fit_mixture(1e200 * A, [0] * 10, loss="squared"), "overflow"),
         (lambda: fit_mixture(A, [0.0] * 10, loss="squared").predict_proba(A), "Use predict"),
+        (lambda: fit_mixture(A, A[:, 0]), "real targets need fit_mixture with loss='squared'"),
+        (lambda: fit_mixture(WITH_ZEROS.reset_index(), A[:, 0], loss="squared"), "'index'"),
+        (
+            lambda: fit_mixture(pd.DataFrame(A, columns=["n", "y"]), A, classes=["n", "y"]),
+            "one model",
+        ),
         (lambda: fit_mixture(A, np.ones((10, 2))), "labels must sum to 1"),
         (lambda: fit_mixture(A, np.eye(10)), r"\(10, 2\) if soft"),
         (lambda: fit_mixture(WITH_ZEROS).responsibilities([[0, 0, 1]]), "row 0 probability zero"),
