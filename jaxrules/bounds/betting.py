@@ -7,8 +7,8 @@ Against a candidate mean p, a bet t in [0, 1) turns a wealth of 1 into the produ
 import math
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import optimize, special
 
 from jaxrules import checks
 from jaxrules.bounds.arguments import read
@@ -17,8 +17,9 @@ _BINS = 4096
 _LARGEST_BET = 1 - 1e-12
 # The bets of the confidence sequence, under a Cauchy prior on their logits.
 _LOGITS = np.arange(-14, 8, 0.5)
-_BETS = special.expit(_LOGITS)
-_LOG_PRIOR = special.log_softmax(-np.log1p(((_LOGITS + 1) / 3) ** 2))
+_BETS = 1 / (1 + np.exp(-_LOGITS))
+_PRIOR = 1 / (1 + ((_LOGITS + 1) / 3) ** 2)
+_LOG_PRIOR = np.log(_PRIOR / _PRIOR.sum())
 
 
 def betting_upper(values: ArrayLike, delta: float, *, anytime: bool = False) -> float:
@@ -56,7 +57,7 @@ def _best_bet(points: np.ndarray, counts: np.ndarray, level: float) -> float:
 
     bet = _LARGEST_BET
     if slope(bet) > 0:
-        bet = optimize.brentq(slope, 0, bet, xtol=1e-15)
+        bet = scipy.optimize.brentq(slope, 0, bet, xtol=1e-15)
     return min(-math.expm1(shares @ np.log1p(-bet * points) - budget) / bet, 1.0)
 
 
@@ -67,7 +68,7 @@ def _mixed_bets(points: np.ndarray, counts: np.ndarray, level: float) -> float:
     def surplus(mean: float) -> float:
         return np.logaddexp.reduce(stakes - size * np.log1p(-_BETS * mean)) - level
 
-    return optimize.brentq(surplus, 0, 1, xtol=1e-15) if surplus(1) > 0 else 1.0
+    return scipy.optimize.brentq(surplus, 0, 1, xtol=1e-15) if surplus(1) > 0 else 1.0
 
 
 def _histogram(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

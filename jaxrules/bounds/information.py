@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from jaxrules import checks
 from jaxrules.bounds.arguments import plain, read
@@ -25,7 +25,7 @@ def entropy(p: ArrayLike) -> Any:
     1.5
     """
     (p,) = read({"p": _distributions}, p=p)
-    return plain(special.entr(p).sum(-1))
+    return plain(scipy.special.entr(p).sum(-1))
 
 
 def relative_entropy(p: ArrayLike, q: ArrayLike) -> Any:
@@ -45,7 +45,7 @@ def relative_entropy(p: ArrayLike, q: ArrayLike) -> Any:
     if np.shape(p)[-1:] != np.shape(q)[-1:]:
         raise ValueError(f"p and q must share their outcomes; got {np.shape(p)} and {np.shape(q)}.")
     p, q = read({"p": _distributions, "q": _distributions}, p=p, q=q)
-    return plain(np.maximum(special.rel_entr(p, q).sum(-1), 0))
+    return plain(np.maximum(scipy.special.rel_entr(p, q).sum(-1), 0))
 
 
 def binary_relative_entropy(p: ArrayLike, q: ArrayLike) -> Any:
@@ -68,9 +68,11 @@ def coin_divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         # 1 - p forgets a small p, but is exact for a large one.
         tails = np.where(
-            p < 0.75, special.xlog1py(1 - p, (q - p) / (1 - q)), special.rel_entr(1 - p, 1 - q)
+            p < 0.75,
+            scipy.special.xlog1py(1 - p, (q - p) / (1 - q)),
+            scipy.special.rel_entr(1 - p, 1 - q),
         )
-    return np.maximum(special.rel_entr(p, q) + tails, 0)
+    return np.maximum(scipy.special.rel_entr(p, q) + tails, 0)
 
 
 def _distributions(name: str, values: Any) -> np.ndarray:

@@ -7,8 +7,8 @@ quantity must be fixed before the sample is seen: a fit's loss on its own traini
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from jaxrules import checks
 from jaxrules.bounds import exact
@@ -154,7 +154,7 @@ def binomial_upper(events: ArrayLike, m: ArrayLike, delta: ArrayLike) -> Any:
     events, m, delta = read(events=events, m=m, delta=delta)
     checks.require("events", events, events <= m, "must be at most m")
     # The inverse is NaN with no tails, and where it fails at an extreme delta.
-    return plain(np.fmin(special.betainccinv(events + 1, m - events, delta), 1))
+    return plain(np.fmin(scipy.special.betainccinv(events + 1, m - events, delta), 1))
 
 
 def clopper_pearson(events: ArrayLike, m: ArrayLike, delta: ArrayLike) -> tuple[Any, Any]:
@@ -173,4 +173,4 @@ def clopper_pearson(events: ArrayLike, m: ArrayLike, delta: ArrayLike) -> tuple[
     """
     events, m, delta = read(events=events, m=m, delta=delta)
     upper = binomial_upper(events, m, delta / 2)
-    return plain(np.fmax(special.betaincinv(events, m - events + 1, delta / 2), 0)), upper
+    return plain(np.fmax(scipy.special.betaincinv(events, m - events + 1, delta / 2), 0)), upper

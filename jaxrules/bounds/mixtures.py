@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from jaxrules import checks
 from jaxrules.bounds import exact
@@ -73,7 +73,7 @@ def mixture_sample_estimate(epsilon: ArrayLike, delta: ArrayLike, rules: ArrayLi
     [136, 601, 2072]
     """
     epsilon, delta, rules = read(epsilon=epsilon, delta=delta, rules=rules)
-    quantile = np.where(rules > 1, special.chdtri(rules - 1, delta), 0)
+    quantile = np.where(rules > 1, scipy.special.chdtri(rules - 1, delta), 0)
     return exact.ceiling(lambda _, quantile, epsilon: quantile / (2 * epsilon), quantile, epsilon)
 
 

@@ -5,8 +5,8 @@ import math
 import zlib
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import sparse, special
 
 from jaxrules import machine
 
@@ -56,13 +56,15 @@ def matches(digest: Digest, values: ArrayLike, labels: np.ndarray | None = None)
     rows = np.unique(hashes, return_counts=True)[1]
     strata = np.array([len(hashes)]) if labels is None else np.bincount(labels)
     # The multinomial probability of these counts, at the distribution that makes it greatest.
-    within, among = ((special.xlogy(n, n) - special.gammaln(n + 1)).sum() for n in (rows, strata))
+    within, among = (
+        (scipy.special.xlogy(n, n) - scipy.special.gammaln(n + 1)).sum() for n in (rows, strata)
+    )
     return bool(within - among < math.log(_COINCIDENCE))
 
 
 def _some_columns(values: ArrayLike) -> np.ndarray:
-    if sparse.issparse(values):
-        values = sparse.csr_array(values) @ np.linspace(1, 2, np.shape(values)[1])
+    if hasattr(values, "tocsr"):
+        values = scipy.sparse.csr_array(values) @ np.linspace(1, 2, np.shape(values)[1])
     table = np.asarray(values, object if isinstance(values, list | tuple) else None)
     table = table.reshape(len(table), math.prod(table.shape[1:]))
     columns = max(_MOST_ENTRIES // max(len(table), 1), _FEWEST_COLUMNS)
