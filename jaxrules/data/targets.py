@@ -64,8 +64,8 @@ def read_real(predictions: Any, targets: ArrayLike) -> tuple[Outputs, np.ndarray
             f"targets has {len(observed)} entries, but predictions has {len(values)} rows. "
             "Arrays are ordered (examples, rules)."
         )
-    for i, name in enumerate(form.names or ()):  # Singly, since predictions may be whole numbers.
-        ambiguity.check_all_rules("predictions", values[:, i : i + 1], (name,))
+    for i, name in enumerate(form.names or ()):  # By name alone: predictions may count up.
+        ambiguity.check_all_rules("predictions", values[:3, i : i + 1], (name,))
     return Outputs(values, form), observed
 
 

@@ -145,6 +145,17 @@ def test_identifiers_are_no_rule_but_a_rule_that_is_certain_is_one():
     assert fit_mixture({"p": A[:, 0], "certain": Y, "flat": np.ones(10)}).weights[2] == 1
 
 
+def test_real_and_soft_targets_get_the_same_checks():
+    predictions = {"low": [1, 2, 3, 4], "high": [3, 4, 5, 6]}
+    assert_allclose(fit_mixture(predictions, [2, 3, 4, 5], loss="squared").weights, 0.5)
+    with pytest.raises(ValueError, match="row numbers"):
+        fit_mixture(pd.DataFrame(predictions).reset_index(), [2, 3, 4, 5], loss="squared")
+    soft = oracles.binary(G["good"])
+    assert_allclose(fit_mixture(G, soft).weights, [1, 0], atol=1e-6)
+    with pytest.raises(ValueError, match="one model's"):
+        fit_mixture(tables("yes", "no")["good"], soft, classes=["no", "yes"])
+
+
 def test_log_densities_may_have_several_axes():
     grids = dict(zip("abc", LOGS.T.reshape(3, 4, 5), strict=True))
     assert oracles.log_gap(np.exp(LOGS), fit_mixture(grids, log=True).weights) < 1e-9
