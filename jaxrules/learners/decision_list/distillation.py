@@ -8,7 +8,7 @@ import numpy as np
 from jaxrules.learners.decision_list.forest import Forest
 from jaxrules.learners.decision_list.sample import TableSample
 
-_MOST_COPIES, _MOST_ROWS, _MOST_CELLS = 6, 6000, 2**17
+_MOST_COPIES, _MOST_ROWS, _MOST_CELLS = 5, 4000, 2**17
 _SWAPPED = 0.3  # The share of a synthetic row's cells that come from another row.
 _OWN_LABEL = 0.25  # Its share of a real row's soft label.
 _LEAST_SHARE = 0.1  # Smaller shares of a soft label are rounded at random, to keep it sparse.

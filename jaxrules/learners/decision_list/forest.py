@@ -13,7 +13,7 @@ from scipy import optimize, sparse, special
 from jaxrules import machine
 from jaxrules.learners.decision_list.sample import TableSample
 
-_MOST_TREES, _FEWEST_TREES = 96, 8
+_MOST_TREES, _FEWEST_TREES = 80, 8
 _MOST_VISITS, _MOST_COUNTS = 2**18, 2**23  # Trees times rows, and that times labels.
 _BAG_SHARE, _MOST_BAG_ROWS = 0.6, 4096
 _LEAST_TO_SPLIT, _MOST_DEPTH = 3, 40
