@@ -92,7 +92,8 @@ def in_parallel(
         submitted = (pool.submit(run, job) for job in jobs)
         running = set(itertools.islice(submitted, 2 * workers))
         while running:
-            finished, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
+            # Without a timeout, Ctrl-C goes unseen if the system hands it to another thread.
+            finished, running = futures.wait(running, 0.1, futures.FIRST_COMPLETED)
             running.update(itertools.islice(submitted, len(finished)))
             succeeded_first = sorted(finished, key=lambda future: future.exception() is not None)
             yield from (future.result() for future in succeeded_first)
