@@ -14,7 +14,7 @@ from jaxrules.fit import Fit
 from jaxrules.schema import stored
 
 
-@stored("ReductionFit", "model shift classes epsilon delta accuracy")
+@stored("ReductionFit", "model shift classes epsilon delta accuracy", added="columns")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class ReductionFit(ModelFit):
     """What a learner for quadratic distance returned, as `model`, with Theorem 3.1's shift.
@@ -30,6 +30,13 @@ class ReductionFit(ModelFit):
     epsilon: float
     delta: float
     accuracy: float
+
+    loss = gap = None  # The learner's are of another loss, before the shift.
+
+    @property
+    def converged(self) -> bool | None:
+        """Whether the learner's fit converged; None if it does not say."""
+        return getattr(self.model, "converged", None)
 
     @property
     def guaranteed(self) -> bool:

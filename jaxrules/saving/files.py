@@ -16,7 +16,7 @@ from jaxrules.saving.decoder import Decoder, MismatchError
 from jaxrules.saving.encoder import Encoder
 from jaxrules.saving.validation import validate
 
-KIND, VERSION = "jaxrules model", 1
+KIND, VERSION = "jaxrules model", 2
 
 Code = Callable[..., Any]
 

@@ -6,6 +6,7 @@ import datetime
 import decimal
 import enum
 import fractions
+import functools
 import json
 import pathlib
 import uuid
@@ -13,6 +14,7 @@ import uuid
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 
 import jaxrules
 from jaxrules import Acceptor, BayesRule, Column, DecisionList, FunctionRule, Mixture, Table
@@ -33,17 +35,24 @@ INPUTS = {
     "Column": [[0.1, 0.7]],
     "DecisionList": ROWS,
     "FunctionRule": ROWS,
+    "Gated": [0],
+    "GeometricMean": [0],
+    "LogLinearPool": [[0.1, 0.7]],
     "Mixture": [0],
     "Shifted": [0],
     "Table": [0],
+    "TemperedMixture": [[0.1, 0.7]],
     "AcceptorFit": ["", "110", "1000"],
     "DecisionListFit": {"colour": ["red", "pink", "blue"], "age": [40, None, 3]},
     "FiniteFit": [0],
+    "ListAverageFit": {"colour": ["red", "pink", "blue"], "age": [40, None, 3]},
     "MixtureFit": {"shy": [0.1], "bold": [0.7]},
     "OnlineFit": {"shy": [0.1], "bold": [0.7]},
     "PacFit": [0],
     "ReductionFit": [0],
+    "RegressionFit": {"shy": [0.1], "bold": [0.7]},
     "RuleFit": [0],
+    "StackFit": {"shy": [0.1], "bold": [0.7]},
 }
 
 VALUES = [
@@ -58,18 +67,34 @@ VALUES = [
     np.array(["a", "bc"], np.dtypes.StringDType()),
     np.array(1.5, jnp.bfloat16),
 ]
+PANDAS_VALUES = [
+    pd.Interval(0, 1),
+    pd.Period("2020-02"),
+    pd.Timedelta(5),
+    pd.Timestamp(2020, 2, 29),
+]
 
 
 def linear(params, x):
     return jax.nn.softmax(x @ params["w"] * params["scale"])
 
 
+@functools.cache
 def models():
     """Rules and fits, by the names of their classes."""
     params = {"w": jnp.array([[0.3, -0.1], [0.01, 0.02]]), "scale": jnp.asarray(0.7)}
     pairs = zip(*TABLE.values(), strict=True)
     kinds = [colour if age is None or age > 17 else "young" for age, colour in pairs]
+    stack = jaxrules.fit_stack(OUTPUTS, list("hhhhhthttt"), classes=SIDES)
+    parts = jax.tree.leaves(stack.rule, lambda node: isinstance(node, jaxrules.LogLinearPool))
     found = [
+        next(part for part in parts if isinstance(part, jaxrules.LogLinearPool)),
+        stack,
+        jaxrules.Gated([COIN, BENT], gate=COIN),
+        jaxrules.GeometricMean([COIN, COIN.shift(0.5)], [0.5, 0.5]),
+        jaxrules.TemperedMixture([[0.25], [0.75]], powers=[2.0], epsilon=0.001),
+        jaxrules.fit_decision_list(TABLE, kinds, lists=2),
+        jaxrules.fit_mixture(OUTPUTS, [0.0] * 10, loss="squared"),
         Acceptor.from_dfa([[1, 0], [0, 1]], [0.9, 0.2]),
         BayesRule(COIN),
         Column(1),
@@ -93,18 +118,24 @@ def models():
 def results():
     """The other results. They take too long to compile for every run of the tests."""
     likelihoods = [[0.8, 0.2], [0.3, 0.8]]
+    fit = jaxrules.fit_mixture(likelihoods, prior=1)
     task = jaxrules.MixtureTask([1.0], [[0.5, 0.5]], [[[0.9, 0.1], [0.3, 0.7]]])
     return [
         jaxrules.bootstrap(likelihoods, resamples=40),
         jaxrules.certify(COIN, POINTS, FLIPS, classes=SIDES),
         jaxrules.certify_difference(COIN, BENT, POINTS, FLIPS, classes=SIDES),
         jaxrules.compare(jaxrules.LogProblem(likelihoods), {"newton": "newton"}),
+        jaxrules.certify_excess(fit, np.array([[0.7, 0.2], [0.3, 0.9]])),
+        jaxrules.fit_online(likelihoods, learner="exponentiated-gradient"),
+        jaxrules.fit_online(likelihoods, learner="tracking"),
         jaxrules.influence(likelihoods),
         jaxrules.sweep(task, 0.2, 0.1, 2, history=2),
     ]
 
 
 def predict(name, model):
+    if isinstance(model, jaxrules.RegressionFit):
+        return model.predict(INPUTS[name])
     is_fit = isinstance(model, jaxrules.Fit)
     return np.asarray((model.predict_proba if is_fit else model.probs)(INPUTS[name]))
 
@@ -130,6 +161,12 @@ if __name__ == "__main__":
     saved = {
         "models": made,
         "results": results(),
+        "solutions": [
+            jaxrules.solve(jaxrules.LogProblem([[0.8, 0.2], [0.3, 0.8]]), history=3),
+            jaxrules.train(COIN, [0, 0], [0, 1], max_steps=2),
+            jaxrules.run_trial(jaxrules.make_task("interior", 2, 2), jax.random.key(0), 100),
+        ],
+        "pandas": FunctionRule(linear, PANDAS_VALUES),
         "dfa": made["AcceptorFit"].nearest_dfa(),
         "values": FunctionRule(linear, VALUES),
     }

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import jaxrules
 from jaxrules import archive, schema, text
+from jaxrules.certificates.models import ModelFit
 from jaxrules.saving import registry
 from jaxrules.saving.files import KIND, VERSION
 from tests.saving import examples
@@ -28,16 +29,22 @@ def test_every_rule_fit_and_result_is_registered_and_has_an_example():
             importlib.import_module(module.name)
     found = descendants(jaxrules.Rule) | descendants(text.Summarised)
     ours = {c for c in found if c.__module__.startswith("jaxrules.") and not inspect.isabstract(c)}
+    ours = {c for c in ours if not c.__name__.startswith("_")} - {ModelFit}
     assert ours - schema.BY_CLASS.keys() == set()
-    models = {schema.BY_CLASS[c].tag for c in ours if issubclass(c, jaxrules.Rule | jaxrules.Fit)}
+    models = {c.__name__ for c in ours if issubclass(c, jaxrules.Rule | jaxrules.Fit)}
     assert models == examples.INPUTS.keys()
 
 
-def test_the_fixture_of_this_version_holds_every_type():
-    header, _ = archive.read(FIXTURES / f"model-v{VERSION}.npz", KIND, VERSION)
-    tags = set(re.findall(r'{"([\w.]+)":', json.dumps(header)))
+def test_every_class_stores_each_of_its_fields():
+    for cls, stored in schema.BY_CLASS.items():
+        assert {*stored.fields, *stored.added} == set(registry.field_names(cls) or ())
+
+
+def test_the_fixtures_hold_every_type():
+    headers = [archive.read(path, KIND, VERSION)[0] for path in FIXTURES.glob("model-v*.npz")]
+    tags = set(re.findall(r'{"([\w.]+)":', json.dumps(headers)))
     known = {*schema.BY_TAG, *registry.SCALARS, *registry.COLLECTIONS, *registry.MAPPINGS}
-    assert known - tags == set()
+    assert (known | registry.PANDAS.keys()) - tags == set()
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
@@ -58,7 +65,7 @@ def test_the_layout_is_the_documented_one(tmp_path):
         header, table = json.loads(file["header.json"]), file["0"]
     model = {"Shifted": {"rule": {"Table": {"table": {"array": "0"}}}, "epsilon": 0.5}}
     content = {"code": [], "model": model}
-    assert header == {"format": "jaxrules model", "version": 1, "arrays": ["0"], "content": content}
+    assert header == {"format": "jaxrules model", "version": 2, "arrays": ["0"], "content": content}
     assert table.tolist() == [[0.9, 0.1]]
 
 
