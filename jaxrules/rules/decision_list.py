@@ -51,7 +51,14 @@ class DecisionList(Rule):
         self._set(conditions=conditions, leaves=arrays.as_leaf(self.leaves))
 
     def fired(self, x: Any) -> Array:
-        """The leaf that answers for each input, (m,); -1 if a column is out of range."""
+        """Finds the leaf that answers for each input.
+
+        Args:
+          x: (m, n), Booleans or numbers.
+
+        Returns:
+          (m,), the leaves' numbers from 0; -1 if a column is out of range.
+        """
         return _fired(arrays.as_float(self.conditions), arrays.as_float(arrays.as_leaf(x)))
 
     def probs(self, x: Any) -> Array:

@@ -32,7 +32,7 @@ class _Visits(NamedTuple):
         return _Visits(*(field[index] for field in self))
 
 
-class _Level(NamedTuple):
+class _Nodes(NamedTuple):
     """Nodes that test low <= value <= high. Column -1 marks a leaf."""
 
     column: np.ndarray
@@ -61,7 +61,7 @@ class Forest:
     def __init__(self, sample: TableSample, columns: Sequence[int], prior: np.ndarray) -> None:
         self._sample, self._columns, self._prior = sample, columns, prior
         self._is_category = np.array([sample.columns[i].is_category for i in columns])
-        self._rng, self._levels = np.random.default_rng(0), list[tuple[_Level, np.ndarray]]()
+        self._rng, self._levels = np.random.default_rng(0), list[tuple[_Nodes, np.ndarray]]()
         affordable = min(_MOST_VISITS, _MOST_COUNTS // len(prior)) // sample.rows
         self._trees = min(max(affordable, _FEWEST_TREES), _MOST_TREES)
         share = min(_BAG_SHARE, _MOST_BAG_ROWS / sample.rows)
@@ -103,9 +103,9 @@ class Forest:
             self._levels.append((level, probs[level.column < 0]))
             visits, probs = level.descend(table, visits), probs[level.column >= 0].repeat(2, 0)
 
-    def _split(self, table: np.ndarray, visits: _Visits, counts: np.ndarray) -> _Level:
+    def _split(self, table: np.ndarray, visits: _Visits, counts: np.ndarray) -> _Nodes:
         """Gives each visited node the best of a few random tests, by Gini impurity."""
-        level = _Level(np.full(len(counts), -1), *np.zeros((2, len(counts))))
+        level = _Nodes(np.full(len(counts), -1), *np.zeros((2, len(counts))))
         visits = visits.take(visits.node.argsort(kind="stable"))
         nodes, starts, local, lengths = np.unique(visits.node, True, True, True)
         visits, counts = visits._replace(node=local), counts[nodes]
@@ -115,7 +115,7 @@ class Forest:
             machine.stop_if_cancelled()
             column = self._rng.integers(len(table), size=len(nodes))
             high = table[column, visits.row[starts + self._rng.integers(lengths)]]
-            tests = _Level(column, np.where(self._is_category[column], high, -np.inf), high)
+            tests = _Nodes(column, np.where(self._is_category[column], high, -np.inf), high)
             passing = visits.weight * tests.passes(table, visits)
             left = np.bincount(cells, passing, counts.size).reshape(counts.shape)
             purity = _purity(left) + _purity(counts - left)
