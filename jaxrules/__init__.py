@@ -69,8 +69,9 @@ from jaxrules.experiments.tasks.reduction import ReductionTask as ReductionTask
 from jaxrules.experiments.tasks.sampled import SampledTask as SampledTask
 from jaxrules.experiments.trial import Trial as Trial, run_trial as run_trial
 from jaxrules.fit import ConvergenceWarning as ConvergenceWarning, Fit as Fit
+from jaxrules.learners.acceptor.dfa import DFA as DFA
 from jaxrules.learners.acceptor.fit import fit_acceptor as fit_acceptor
-from jaxrules.learners.acceptor.result import DFA as DFA, AcceptorFit as AcceptorFit
+from jaxrules.learners.acceptor.result import AcceptorFit as AcceptorFit
 from jaxrules.learners.decision_list.average import ListAverageFit as ListAverageFit
 from jaxrules.learners.decision_list.fit import fit_decision_list as fit_decision_list
 from jaxrules.learners.decision_list.result import DecisionListFit as DecisionListFit
@@ -81,6 +82,8 @@ from jaxrules.learners.mixture.result import (
     MixtureFit as MixtureFit,
     RegressionFit as RegressionFit,
 )
+from jaxrules.learners.sequences.fit import fit_sequences as fit_sequences
+from jaxrules.learners.sequences.result import Deviation as Deviation, SequenceFit as SequenceFit
 from jaxrules.learners.stack.fit import fit_stack as fit_stack
 from jaxrules.learners.stack.result import StackFit as StackFit
 from jaxrules.losses import (
@@ -98,6 +101,7 @@ from jaxrules.rules.function import FunctionRule as FunctionRule
 from jaxrules.rules.gated import Gated as Gated
 from jaxrules.rules.log_linear import GeometricMean as GeometricMean, LogLinearPool as LogLinearPool
 from jaxrules.rules.mixture import Mixture as Mixture
+from jaxrules.rules.sequences import NextLetter as NextLetter
 from jaxrules.rules.table import Table as Table
 from jaxrules.rules.tempered import TemperedMixture as TemperedMixture
 from jaxrules.saving.files import load as load, save as save

@@ -11,6 +11,50 @@ from jaxrules.data import frames, labels
 
 Alphabet = tuple[Hashable, ...]
 Word = tuple[int, ...]
+Strings = Iterable[Iterable[Hashable]]
+
+UNSEEN = ("error", "reject", "skip")
+
+
+def read_training(
+    strings: Strings, alphabet: Iterable[Hashable] | None
+) -> tuple[list[Word], Alphabet]:
+    """A learner's arguments of these names, as words and their letters."""
+    rows = read("strings", strings)
+    if not rows:
+        raise ValueError("strings has no rows.")
+    letters = find_alphabet(rows) if alphabet is None else read_alphabet(alphabet)
+    return encode("strings", rows, letters), letters
+
+
+def column_names(strings: Strings) -> frames.Names | None:
+    """The columns to match at prediction, if each row of a data frame is a sequence."""
+    columns = frames.names("strings", strings)
+    return columns if columns and len(columns) > 1 else None
+
+
+def read_rows(x: Strings, columns: frames.Names | None) -> list[Sequence[Hashable]]:
+    """New strings, for a fit that remembers these `columns`."""
+    return read("x", frames.in_order("x", x, columns))
+
+
+def read_words(
+    x: Strings, alphabet: Alphabet, columns: frames.Names | None, unseen: str
+) -> list[Word]:
+    """`read_rows`, encoded."""
+    return encode("x", read_rows(x, columns), alphabet, unseen)
+
+
+def read_one(string: Iterable[Hashable], alphabet: Alphabet, unseen: str) -> Word:
+    """One string whose path is wanted. A letter that would reject it has none, and is an error."""
+    rows = [_read_row("string", 0, string)]
+    return encode("string", rows, alphabet, "skip" if unseen == "skip" else "error")[0]
+
+
+def without_foreign(words: Sequence[Word], alphabet: Alphabet) -> tuple[list[Word], np.ndarray]:
+    """The words, with an empty one in place of each that has a rejected letter; and which had."""
+    is_foreign = np.array([len(alphabet) in word for word in words], bool)
+    return [() if bad else word for word, bad in zip(words, is_foreign, strict=True)], is_foreign
 
 
 def read(name: str, strings: Any) -> list[Sequence[Hashable]]:
@@ -58,24 +102,31 @@ def read_alphabet(alphabet: Any) -> Alphabet:
     return frames.distinct("alphabet", _read_row("alphabet", 0, alphabet))
 
 
-def encode(name: str, rows: Sequence[Sequence[Hashable]], alphabet: Alphabet) -> list[Word]:
-    """Each letter's place in the alphabet."""
-    number = {token: place for place, token in enumerate(alphabet)}.__getitem__
+def encode(
+    name: str, rows: Sequence[Sequence[Hashable]], alphabet: Alphabet, unseen: str = "error"
+) -> list[Word]:
+    """Each letter's place in the alphabet. By `unseen`, another raises, is A, or is left out."""
+    places = {token: place for place, token in enumerate(alphabet)}
     words: list[Word] = []
-    try:
-        for row in rows:
-            words.append(tuple(map(number, row)))
-    except KeyError as error:
-        token = error.args[0]
-        problem = (
-            "is a missing value"
-            if labels.is_missing(token)
-            else f"is not in the alphabet {reprlib.repr(list(alphabet))}"
-        )
-        raise ValueError(
-            f"{name} has the letter {token!r} at row {len(words)}, which {problem}."
-        ) from None
+    for row in rows:
+        try:
+            words.append(tuple(map(places.__getitem__, row)))
+        except KeyError:
+            for token in row:
+                if token not in places and (unseen == "error" or labels.is_missing(token)):
+                    raise _foreign(name, len(words), token, alphabet) from None
+            kept = (token for token in row if unseen == "reject" or token in places)
+            words.append(tuple(places.get(token, len(alphabet)) for token in kept))
     return words
+
+
+def _foreign(name: str, row: int, token: Hashable, alphabet: Alphabet) -> ValueError:
+    problem = f"is not in the alphabet {reprlib.repr(list(alphabet))}. Add it to alphabet="
+    if name == "x":
+        problem += ", or see the option unseen="
+    if labels.is_missing(token):
+        problem = "is a missing value"
+    return ValueError(f"{name} has the letter {token!r} at row {row}, which {problem}.")
 
 
 def _read_row(name: str, row: int, string: Any) -> Sequence[Hashable]:

@@ -9,6 +9,7 @@ from jaxrules.rules.function import FunctionRule
 from jaxrules.rules.gated import Gated
 from jaxrules.rules.log_linear import GeometricMean, LogLinearPool
 from jaxrules.rules.mixture import Mixture
+from jaxrules.rules.sequences import NextLetter
 from jaxrules.rules.table import Table
 from jaxrules.rules.tempered import TemperedMixture
 
@@ -22,6 +23,7 @@ __all__ = [
     "GeometricMean",
     "LogLinearPool",
     "Mixture",
+    "NextLetter",
     "Rule",
     "Shifted",
     "Table",

@@ -21,6 +21,8 @@ _AXES = {
     "Mixture": {"rules": "s", "weights": "s*"},
     "Acceptor": {"transitions": "S A S*", "outputs": "S K*"},
     "DecisionList": {"conditions": "s t 4", "leaves": "s+ K*"},
+    "NextLetter": {"table": "S A", "outputs": "S A+*"},
+    "SequenceFit": {"alphabet": "A", "counts": "S A+", "rule.table": "S A"},
     "DFA": {"table": "S A", "labels": "S", "alphabet": "A"},
     "AcceptorFit": {
         "alphabet": "A",

@@ -1,5 +1,6 @@
 """`fit_acceptor` as a scikit-learn classifier."""
 
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,8 @@ class AcceptorClassifier(Classifier):
     """An automaton that labels strings. The parameters are those of `fit_acceptor`.
 
     `X` holds a string, or a sequence of tokens, for each example. `random_state` is the seed, or a
-    source of one as elsewhere in scikit-learn. Give `alphabet` if a fold may lack a letter.
+    source of one as elsewhere in scikit-learn. Give `alphabet` or `unseen` if a fold may lack a
+    letter.
 
     Attributes:
       fit_: the `AcceptorFit`, with its `summary()`, `draw()` and `nearest_dfa()`.
@@ -27,12 +29,17 @@ class AcceptorClassifier(Classifier):
     [True, False]
     """
 
+    unseen, reject_label, exact = "error", None, False  # Older pickles lack these.
+
     def __init__(
         self,
         *,
         states: int | None = None,
         loss: str = "log",
         alphabet: Any = None,
+        unseen: str = "error",
+        reject_label: Hashable = None,
+        exact: bool = False,
         accepting_set: bool = False,
         method: str = "auto",
         restarts: int = 8,
@@ -42,6 +49,9 @@ class AcceptorClassifier(Classifier):
         self.states = states
         self.loss = loss
         self.alphabet = alphabet
+        self.unseen = unseen
+        self.reject_label = reject_label
+        self.exact = exact
         self.accepting_set = accepting_set
         self.method = method
         self.restarts = restarts
@@ -73,6 +83,9 @@ class AcceptorClassifier(Classifier):
             states=self.states,
             loss=self.loss,
             alphabet=self.alphabet,
+            unseen=self.unseen,
+            reject_label=self.reject_label,
+            exact=self.exact,
             accepting_set=self.accepting_set,
             method=self.method,
             restarts=self.restarts,

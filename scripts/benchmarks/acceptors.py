@@ -1,28 +1,37 @@
-"""`fit_acceptor` with default settings, each in a new process, beside AALpy's EDSM."""
+"""`fit_acceptor` and `fit_sequences` with default settings, each in a new process.
+
+The peer is AALpy's EDSM. In all this takes about half an hour.
+"""
 
 import csv
+import gzip
+import math
 import multiprocessing
 import pathlib
+import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 from timing import optional
 
 import jaxrules
 from jaxrules import text
 
 DATA = pathlib.Path(__file__).parents[3] / "shared" / "data" / "acceptors"
-LIMIT, PEER_LIMIT = 60, 30  # Seconds.
-HEADER = ["data", "method", "states", "accuracy", "seconds", "EDSM's accuracy", "seconds"]
+LIMIT, PEER_LIMIT = 180, 30  # Seconds.
+HEADER = ["data", "method", "states", "accuracy", "balanced rate", "seconds"]
+PEER_HEADER = ["EDSM's accuracy", "seconds"]
+ABBADINGO = (64, 2499), (128, 7553), (128, 10_723), (256, 28_413), (512, 87_500)
 
 
 class Split(NamedTuple):
-    strings: Sequence[str]
+    strings: Sequence[Sequence[Hashable]]
     labels: np.ndarray
-    tests: Sequence[str]
+    tests: Sequence[Sequence[Hashable]]
     truth: np.ndarray
 
     def noisy(self, seed: int) -> "Split":
@@ -58,27 +67,91 @@ def random_dfa(states: int, letters: str, count: int, seed: int) -> Split:
     return at_random(dict(zip(strings, dfa.predict(strings), strict=True)))
 
 
+def abbadingo(states: int, count: int, seed: int) -> Split:
+    """Abbadingo One's recipe: a random DFA of about this size and of the usual depth."""
+    rng, nodes, bits = np.random.default_rng(seed), round(1.25 * states), 2 * math.log2(states)
+    depth = None
+    while depth != round(bits - 2):
+        table, reached, depth = rng.integers(nodes, size=(nodes, 2)), {0}, 0
+        while further := set(table[list(reached)].flat) - reached:
+            reached, depth = reached | further, depth + 1
+    dfa = jaxrules.DFA(table, rng.integers(2, size=nodes), ("0", "1"))
+    numbers = rng.choice(2 ** round(bits + 4) - 1, count + 1800, replace=False)
+    strings = [format(number + 1, "b")[1:] for number in numbers]
+    labels = dfa.predict(strings)
+    return Split(strings[:count], labels[:count], strings[count:], labels[count:])
+
+
+def handshake(seed: int) -> Split:
+    """Every prefix of random traces, and of each departure from a handshake of four steps."""
+    rng, letters = np.random.default_rng(seed), list("hkcfxyz")
+    traces = ["".join(trace) for trace in rng.choice(letters, (300, 10))]
+    traces += ["hkcf"[:n] + letter for n in range(5) for letter in letters]
+    strings = [trace[:n] for trace in traces for n in range(1, len(trace) + 1)]
+    tests = ["hkcf"[:n] + tail for n in range(1, 5) for tail in ("", "hk", "xf", "fff")]
+    steps = [np.array([len(s) * "hkcf".startswith(s) for s in part]) for part in (strings, tests)]
+    return Split(strings, steps[0], tests, steps[1])
+
+
+def stamina(path: pathlib.Path) -> Split:
+    """Holds out a fifth of the distinct strings. The others keep their repeats."""
+    with tempfile.TemporaryDirectory() as folder:
+        plain = pathlib.Path(folder) / "strings.dat"
+        plain.write_bytes((gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()))
+        strings, labels = jaxrules.read_abbadingo(plain)
+    rows = [(tuple(map(int, s)), label) for s, label in zip(strings, labels, strict=True)]
+    distinct = sorted(set(rows))
+    order = np.random.default_rng(0).permutation(len(distinct))
+    held = {distinct[row] for row in order[: len(distinct) // 5]}
+    words, y = zip(*(row for row in rows if row not in held), strict=True)
+    tests, truth = zip(*sorted(held), strict=True)
+    return Split(words, np.array(y), tests, np.array(truth))
+
+
 def splits(seed: int) -> Iterator[tuple[str, Split]]:
     yield "random DFA, 40 states, 10% noise", random_dfa(40, "ab", 5000, seed).noisy(seed)
+    for offset in range(5):
+        yield f"handshake {offset}", handshake(seed + offset)
+    for states, count in ABBADINGO:
+        yield f"Abbadingo, {states} states, {count:,} strings", abbadingo(states, count, seed)
     if not DATA.is_dir():
         print("Skipping the public data, as ../shared/data/acceptors is absent.")
         return
     for name in "subregular_sl", "subregular_tsl2":
         yield name, subregular(name)
         yield f"{name}, 10% noise", subregular(name).noisy(seed)
-    for name in "stamina_02", "stamina_07":
-        strings, labels = jaxrules.read_abbadingo(DATA / f"{name}.dat")
-        yield name, at_random(dict(zip(map("".join, strings), labels, strict=True)))
+    for path in sorted(DATA.glob("stamina_*")):
+        yield path.name.partition(".")[0], stamina(path)
     yield "splice", at_random({r["sequence"]: int(r["class"] != "N") for r in read_rows("splice")})
 
 
 def ours(split: Split, seed: int) -> list[str]:
-    alphabet = set("".join([*split.strings, *split.tests]))
+    alphabet = set().union(*split.strings, *split.tests)
     started = time.perf_counter()
     fit = jaxrules.fit_acceptor(split.strings, split.labels, seed=seed, alphabet=alphabet)
     seconds = time.perf_counter() - started
-    accuracy = np.mean(fit.predict(split.tests) == split.truth)
-    return [fit.method, str(fit.states), f"{accuracy:.3f}", f"{seconds:.1f}"]
+    hits = fit.predict(split.tests) == split.truth
+    # StaMinA's score: the harmonic mean of the accuracies on the labels.
+    rate = stats.hmean([hits[split.truth == label].mean() for label in np.unique(split.truth)])
+    return [fit.method, str(fit.states), f"{hits.mean():.3f}", f"{rate:.3f}", f"{seconds:.1f}"]
+
+
+def hdfs(seed: int) -> list[str]:
+    """Trains on 70% of the normal traces, and tests on the rest and on 450 abnormal ones."""
+    rng, parts = np.random.default_rng(seed), []
+    for name in "normal", "abnormal":
+        lines = gzip.decompress((DATA / f"hdfs_{name}.txt.gz").read_bytes()).decode().splitlines()
+        parts.append([line.split() for line in rng.permutation(lines) if line.strip()])
+    (normal, abnormal), cut = parts, int(0.7 * len(parts[0]))
+    started = time.perf_counter()
+    fit = jaxrules.fit_sequences(normal[:cut], seed=seed)
+    seconds = time.perf_counter() - started
+    alarms, caught = (np.sum(~fit.accepts(part)) for part in (normal[cut:], abnormal[:450]))
+    return [
+        f"F1 {2 * caught / (caught + alarms + 450):.3f}",
+        f"{fit.states} states",
+        f"{seconds:.1f} s",
+    ]
 
 
 def edsm(split: Split) -> list[str]:
@@ -90,7 +163,7 @@ def edsm(split: Split) -> list[str]:
         dfa = run_EDSM(list(examples.items()), "dfa", "sink_state", print_info=False)
     seconds = time.perf_counter() - started
 
-    def accepts(string: str) -> bool:
+    def accepts(string: Sequence[Hashable]) -> bool:
         state = dfa.initial_state
         for letter in string:
             state = state.transitions.get(letter, state)
@@ -112,17 +185,16 @@ def within(limit: float, run: Callable[..., list[str]], *arguments: object) -> l
 
 
 def report(seed: int) -> str:
-    has_peer = optional("aalpy") is not None
-    rows = [
-        [
-            name,
-            *(within(LIMIT, ours, split, seed) or ["", "", "", f">{LIMIT}"]),
-            *(
-                (within(PEER_LIMIT, edsm, split) or ["", f">{PEER_LIMIT}"])
-                if has_peer
-                else ["", ""]
-            ),
-        ]
-        for name, split in splits(seed)
-    ]
-    return str(text.Grid(HEADER, rows, left=(0, 1)))
+    has_peer, rows = optional("aalpy") is not None, []
+    for name, split in splits(seed):
+        row = [name, *(within(LIMIT, ours, split, seed) or ["", "", "", "", f">{LIMIT}"])]
+        is_comparable = has_peer and split.labels.max() == 1
+        peer = within(PEER_LIMIT, edsm, split) or ["", f">{PEER_LIMIT}"] if is_comparable else None
+        rows.append([*row, *(peer or ["", ""])])
+    lines = [str(text.Grid(HEADER + PEER_HEADER, rows, left=(0, 1)))]
+    if DATA.is_dir():
+        rates = [float(row[4] or 0) for row in rows if row[0].startswith("stamina")]
+        lines.append(f"StaMinA's mean balanced rate: {np.mean(rates):.3f}")
+        cells = within(LIMIT, hdfs, seed) or [f">{LIMIT} s"]
+        lines.append(f"HDFS, from normal traces alone: {', '.join(cells)}")
+    return "\n".join(lines)

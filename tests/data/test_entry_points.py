@@ -141,7 +141,10 @@ def assert_same(found, expected):
 def test_no_entry_point_is_left_out():
     functions = {name: getattr(jaxrules, name) for name in jaxrules.__all__}
     prefixes = ("fit_", "certify", "learn_")
-    assert {name for name in functions if name.startswith(prefixes)} <= ENTRIES.keys()
+    assert {name for name in functions if name.startswith(prefixes)} <= {
+        *ENTRIES,
+        "fit_sequences",  # It takes no labels, and its own tests cover the rest.
+    }
 
 
 @each()

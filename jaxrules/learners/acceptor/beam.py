@@ -1,4 +1,4 @@
-"""State merging by beam search: finishes an automaton so that the labels are cheap to describe.
+"""State merging by beam search: finishes an automaton so that a sample is cheap to describe.
 
 Each step takes the open transition at which most strings wait, and tries every state as its
 target (a merge) and a new one (a promotion), in all automata of the beam at once.
@@ -9,32 +9,63 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxrules import machine
 from jaxrules.learners.acceptor.codes import LabelCode
-from jaxrules.learners.acceptor.suffixes import CALL, Suffixes
+from jaxrules.learners.acceptor.letters import LetterCode
+from jaxrules.learners.acceptor.lookahead import Lookahead
+from jaxrules.learners.acceptor.suffixes import CALL, TRIAL, Suffixes, Visits
 from jaxrules.learners.acceptor.tables import OPEN
 
 MAX_ENTRIES = 2**21  # The beam narrows rather than hold arrays much longer than this.
 
 
 class Groups(NamedTuple):
-    """Strings that wait together: by automaton, state and suffix, sorted, with (K, n) counts."""
+    """Strings that wait together: by automaton, state and suffix, sorted.
+
+    `counts`, (K, n), weighs their labels. `loads` weighs those that need a way through.
+    """
 
     owners: np.ndarray
     states: np.ndarray
     suffixes: np.ndarray
+    loads: np.ndarray
     counts: np.ndarray
 
     def take(self, index: np.ndarray) -> "Groups":
         return Groups(*(field.take(index, -1) for field in self))
 
 
+class Letters(NamedTuple):
+    """The cost of letters: in decided states, and ahead. A larger `tail_weight` favours merges."""
+
+    code: LetterCode
+    ahead: Lookahead
+    tail_weight: float
+
+    def waiting(
+        self, groups: Groups, keys: np.ndarray, present: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """What each group's letters should still cost, among the groups `present`."""
+        tails = self.tail_weight * groups.loads * self.ahead.tails[groups.suffixes]
+        return tails - self.ahead.discounts(groups.owners, keys, groups.loads, present)
+
+
 class MergeBeam(NamedTuple):
-    """B unfinished automata: tables with a spare state, sizes, nats spent on them, and strings."""
+    """B unfinished automata.
+
+    Attributes:
+      tables: (B, S, A), each with a spare state.
+      sizes, spent: their numbers of states, and the nats spent on transitions and next letters.
+      groups: where the strings wait.
+      follows: (B, S, A + 1), how often each letter, and the end, has followed each state, if
+        letters are described.
+    """
 
     tables: np.ndarray
     sizes: np.ndarray
     spent: np.ndarray
     groups: Groups
+    follows: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,80 +77,107 @@ class Search:
       code: how their labels are described.
       width: the number of automata to keep.
       max_states: the most states that one may have.
-      thrift: how much of a new state's later cost to charge at once, from 0 to 1.
+      foresight: how much of a new state's later cost to charge at once, from 0 to 1.
+      margin: automata that are this many nats behind the best are dropped, even if there is room.
+      letters: how the accepted strings' letters are described, if they are. Then only those
+        strings get transitions, and one that stays open rejects.
     """
 
     suffixes: Suffixes
     code: LabelCode
     width: int
     max_states: int
-    thrift: float
+    foresight: float
+    margin: float = np.inf
+    letters: Letters | None = None
 
-    def finish(self, table: np.ndarray, counts: np.ndarray, deadline: float) -> np.ndarray | None:
-        """The best completion of `table` for the (K, m) `counts`; None if the work runs out."""
-        states, suffixes = self.suffixes.run(table)
-        groups = self._join(Groups(np.zeros_like(states), states, suffixes, counts))
-        beam = MergeBeam(_with_spare(table[None]), np.array([len(table)]), np.zeros(1), groups)
-        best, least = None, np.inf
+    def finish(
+        self, table: np.ndarray, counts: np.ndarray, deadline: float, bound: float = np.inf
+    ) -> np.ndarray | None:
+        """The best completion of `table` for the (K, m) `counts`.
+
+        It is None if the work passes `deadline`, or if every completion is longer than `bound`.
+        """
+        beam, best = self._start(table, counts), None
         while self.suffixes.work < deadline:
+            machine.stop_if_cancelled()
             groups = beam.groups
             lengths = self.code.lengths(groups.counts)
-            totals = beam.spent + np.bincount(groups.owners, lengths)
             edges = groups.states * table.shape[1] + self.suffixes.first[groups.suffixes]
             edges[groups.suffixes == 0] = -1
             busiest = _busiest(beam, edges)
-            finished = np.where(busiest < 0, totals, np.inf)
-            if finished.min() < least:
+            ended = beam.spent + np.bincount(groups.owners, lengths * (edges < 0))
+            finished = np.where(busiest < 0, ended, np.inf)
+            if finished.min() < bound:
                 winner = finished.argmin()
-                best, least = beam.tables[winner, : beam.sizes[winner]], finished[winner]
-            busiest[beam.spent >= least] = -1
+                best, bound = beam.tables[winner, : beam.sizes[winner]], finished[winner]
+            busiest[ended >= bound] = -1
             if (busiest < 0).all():
                 break
             waiting = (edges == busiest[groups.owners]) & (edges >= 0)
-            beam = self._step(beam, busiest, waiting, lengths, totals)
+            beam = self._step(beam, busiest, waiting, lengths)
         return best
 
+    def _start(self, table: np.ndarray, counts: np.ndarray) -> MergeBeam:
+        states, suffixes, visits = self.suffixes.run(table)
+        loads, follows = counts.sum(0), np.zeros((1, len(table) + 1, 0))
+        if self.letters:
+            code = self.letters.code
+            loads, follows = code.loads, code.tally(visits, len(table) + 1)[None]
+        groups = self._join(Groups(np.zeros_like(states), states, suffixes, loads, counts))
+        tables = _with_spare(table[None].astype(np.int16), OPEN)
+        return MergeBeam(tables, np.array([len(table)]), np.zeros(1), groups, follows)
+
     def _step(
-        self,
-        beam: MergeBeam,
-        edges: np.ndarray,
-        waiting: np.ndarray,
-        lengths: np.ndarray,
-        totals: np.ndarray,
+        self, beam: MergeBeam, edges: np.ndarray, waiting: np.ndarray, lengths: np.ndarray
     ) -> MergeBeam:
         """Tries each target for each automaton's edge, and keeps the best of these children."""
-        groups = beam.groups
+        groups, letters = beam.groups, self.letters
         prices = self._prices(beam, edges)
         parents, targets = np.nonzero(np.isfinite(prices))
-        children = beam.tables[parents]
-        children.reshape(len(parents), -1)[np.arange(len(parents)), edges[parents]] = targets
+        spent = beam.spent[parents] + prices[parents, targets]
+        tables = _decide(beam.tables.copy(), edges, TRIAL)
 
-        moved = _inherit(groups.take(waiting.nonzero()[0]), parents)
+        sent = _inherit(groups.take(waiting.nonzero()[0]), parents)
+        trail, rests = list[Visits](), self.suffixes.rest[sent.suffixes]
         stops = self.suffixes.advance(
-            children, moved.owners, targets[moved.owners], self.suffixes.rest[moved.suffixes]
+            tables, parents[sent.owners], targets[sent.owners], rests, trail if letters else None
         )
-        moved = self._join(Groups(moved.owners, *stops, moved.counts))
+        moved = self._join(Groups(sent.owners, *stops, sent.loads, sent.counts))
 
         # Only the groups that moved, and those that they met, change the length of the labels.
         keys, sought = self._keys(groups), self._keys(moved._replace(owners=parents[moved.owners]))
         places = np.searchsorted(keys, sought).clip(max=len(keys) - 1)
         met = keys[places] == sought
         joined = self.code.lengths(moved.counts + groups.counts.take(places, 1) * met)
-        gained = np.bincount(moved.owners, joined - lengths[places] * met)
-        left = totals - np.bincount(groups.owners, lengths * waiting)
-        scores = left[parents] + gained + prices[parents, targets]
+        changes, staying = joined - lengths[places] * met, lengths * ~waiting
+        if letters:
+            visits = Visits.join(trail)
+            new = letters.code.collect(visits, sent.owners, sent.loads, tables.shape[1])
+            spent += letters.code.growth(beam.follows, parents, new)
+            changes += letters.waiting(moved, sought, (keys, groups.loads))
+            staying += letters.waiting(groups, keys) * ~waiting
+            self.suffixes.work += (
+                70 * CALL + 30 * (len(keys) + len(sought)) + 2 * len(visits.states)
+            )
+        scores = spent + np.bincount(groups.owners, staying)[parents]
+        scores += np.bincount(moved.owners, changes)
 
-        self.suffixes.work += 25 * CALL + 12 * (len(keys) + len(sought)) + children.size // 8
-        load = max(len(keys), len(sought), children.size // 8) / len(beam.tables)
+        self.suffixes.work += 25 * CALL + 12 * (len(keys) + len(sought)) + tables.size
+        load = max(len(keys), len(sought), tables.size) / len(beam.sizes)
         kept = np.argsort(scores, kind="stable")[: min(self.width, int(MAX_ENTRIES / load) + 1)]
-        parents, targets = parents[kept], targets[kept]
-        parts = _inherit(groups.take((~waiting).nonzero()[0]), parents), _inherit(moved, kept)
-        sizes = np.maximum(beam.sizes[parents], targets + 1)
+        kept = kept[scores[kept] <= scores[kept[0]] + self.margin]
+        parts = _inherit(groups.take((~waiting).nonzero()[0]), parents[kept]), _inherit(moved, kept)
+        sizes = np.maximum(beam.sizes[parents], targets + 1)[kept]
+        children = _decide(tables[parents[kept]], edges[parents[kept]], targets[kept])
+        follows = beam.follows[parents[kept], : sizes.max()]
+        follows = new.add_to(follows, kept) if letters else follows
         return MergeBeam(
-            _with_spare(children[kept, : sizes.max()]),
+            _with_spare(children[:, : sizes.max()], OPEN),
             sizes,
-            beam.spent[parents] + prices[parents, targets],
+            spent[kept],
             self._join(Groups(*(np.concatenate(pair, -1) for pair in zip(*parts, strict=True)))),
+            _with_spare(follows, 0),
         )
 
     def _prices(self, beam: MergeBeam, edges: np.ndarray) -> np.ndarray:
@@ -132,8 +190,10 @@ class Search:
         uses = np.bincount(slots, minlength=count * size).reshape(count, size).clip(min=1)
         uses[np.arange(count), edges // num_letters] = loops.sum((1, 2)) + 1
         shares = uses / (uses * (states < sizes)).sum(1, keepdims=True)
-        new = 1 / max(num_letters, 2)  # One transition in A discovers a state.
-        merge, promote = -np.log((1 - new) * shares), self.thrift * np.log1p(sizes) - np.log(new)
+        # In a full table one transition in A discovers a state. A sparse one has few to a state.
+        new = 1 / (2 if self.letters else max(num_letters, 2))
+        merge = -np.log((1 - new) * shares)
+        promote = self.foresight * np.log1p(sizes) - np.log(new)
         allowed = (states <= sizes) & (states < self.max_states) & (edges[:, None] >= 0)
         return np.where(allowed, np.where(states == sizes, promote, merge), np.inf)
 
@@ -147,15 +207,15 @@ class Search:
         order = keys.argsort(kind="stable")
         keys = keys[order]
         starts = np.concatenate([[True], keys[1:] != keys[:-1]])
-        index = starts.cumsum() - 1
-        counts = np.stack([np.bincount(index, row[order]) for row in groups.counts])
-        return groups.take(order[starts])._replace(counts=counts)
+        index, firsts = starts.cumsum() - 1, order[starts]
+        loads, *counts = (np.bincount(index, row[order]) for row in (groups.loads, *groups.counts))
+        return Groups(*(field[firsts] for field in groups[:3]), loads, np.stack(counts))
 
 
 def _busiest(beam: MergeBeam, edges: np.ndarray) -> np.ndarray:
     """For each automaton, the edge at which most strings wait, or -1 if all have ended."""
     count, width = len(beam.tables), beam.tables[0].size + 1
-    loads = beam.groups.counts.sum(0) * (edges >= 0)
+    loads = beam.groups.loads * (edges >= 0)
     slots = beam.groups.owners * width + edges + 1
     return np.bincount(slots, loads, count * width).reshape(count, width).argmax(1) - 1
 
@@ -168,5 +228,11 @@ def _inherit(groups: Groups, parents: np.ndarray) -> Groups:
     return groups.take(index)._replace(owners=np.repeat(np.arange(len(parents)), counts))
 
 
-def _with_spare(tables: np.ndarray) -> np.ndarray:
-    return np.concatenate([tables, np.full_like(tables[:, :1], OPEN)], 1, dtype=np.int16)
+def _decide(tables: np.ndarray, edges: np.ndarray, targets: np.ndarray | int) -> np.ndarray:
+    """Sets one transition of each table, in place."""
+    tables.reshape(len(tables), -1)[np.arange(len(tables)), edges] = targets
+    return tables
+
+
+def _with_spare(rows: np.ndarray, fill: int) -> np.ndarray:
+    return np.concatenate([rows, np.full_like(rows[:, :1], fill)], 1)

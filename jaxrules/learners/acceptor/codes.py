@@ -7,9 +7,12 @@ import abc
 import dataclasses
 
 import numpy as np
-from scipy.special import gammaln
+import scipy
 
 from jaxrules.learners.acceptor import tables
+
+IMPOSSIBLE = 1e6  # Finite, so that fewer contradictions are still better than more.
+NOISE_LENGTH = 4.0  # Minus the log prior odds of noisy labels: a few clean ones get their DFA.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,12 +48,23 @@ class NoisyLabel(LabelCode):
         return -np.log(odds) - most * hit - (counts.sum(0) - most) * miss
 
 
+class ExactLabel(LabelCode):
+    """A group has one label. A mistake costs more than any automaton."""
+
+    def lengths(self, counts: np.ndarray) -> np.ndarray:
+        is_shown = counts > 0
+        firsts = np.einsum("k,kn->n", -np.log(self.prior), is_shown)
+        return firsts + IMPOSSIBLE * (is_shown.sum(0) - 1).clip(min=0)
+
+
 class OwnRates(LabelCode):
     """A group has label rates of its own, under a Dirichlet prior worth one example."""
 
     def lengths(self, counts: np.ndarray) -> np.ndarray:
         prior = self.prior[:, None]
-        return gammaln(counts.sum(0) + 1) - (gammaln(counts + prior) - gammaln(prior)).sum(0)
+        return scipy.special.gammaln(counts.sum(0) + 1) - (
+            scipy.special.gammaln(counts + prior) - scipy.special.gammaln(prior)
+        ).sum(0)
 
 
 def base_rates(counts: np.ndarray) -> np.ndarray:
@@ -64,21 +78,38 @@ def error_rate(counts: np.ndarray) -> float:
     return float((counts.sum() - counts.max(0).sum() + 0.5) / (counts.sum() + 1))
 
 
-def best_code(counts: np.ndarray) -> tuple[LabelCode, float]:
-    """The code that suits these groups, and the length of their labels under it."""
+def best_code(counts: np.ndarray, *, exact: bool = False) -> tuple[LabelCode, float]:
+    """The code that suits these groups, and their labels' length under it. `exact` bars noise."""
     prior = base_rates(counts)
-    noisy, own = NoisyLabel(prior, error_rate(counts)), OwnRates(prior)
-    stating_the_noise = np.log1p(counts.sum()) / 2
-    options = [
-        (noisy, noisy.lengths(counts).sum() + stating_the_noise),
-        (own, own.lengths(counts).sum()),
+    # A label that few strings have may still have a state to itself.
+    options = [(ExactLabel(rates), 0.0) for rates in (prior, np.full_like(prior, 1 / len(prior)))]
+    stating_the_rate = np.log1p(counts.sum()) / 2
+    inexact = [
+        (NoisyLabel(prior, error_rate(counts)), NOISE_LENGTH + stating_the_rate),
+        (OwnRates(prior), NOISE_LENGTH),
     ]
-    return min(options, key=lambda option: option[1])
+    lengths = (
+        (code, float(code.lengths(counts).sum() + stated))
+        for code, stated in [*options, *([] if exact else inexact)]
+    )
+    return min(lengths, key=lambda option: option[1])
 
 
 def table_length(table: np.ndarray) -> float:
     """The length of the decided transitions, under a code in which loops and sinks come cheap."""
-    size, uses = len(table), tables.target_counts(table)
-    targets = gammaln(uses.sum() + size + 1) - gammaln(size + 1) - gammaln(uses + 1).sum()
+    size = len(table)
+
+    def targets(uses: np.ndarray) -> float:
+        return (
+            scipy.special.gammaln(uses.sum() + len(uses))
+            - scipy.special.gammaln(len(uses))
+            - scipy.special.gammaln(uses + 1).sum()
+        )
+
+    # "The same state" may be a target of its own, or not.
+    least = min(
+        targets(tables.target_counts(table)),
+        targets(np.bincount(table[table >= 0], minlength=size)),
+    )
     # The size must be stated, but the states after the first may come in any order.
-    return float(targets + np.log(size) - gammaln(size))
+    return float(least + np.log(size) - scipy.special.gammaln(size))

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,29 +32,36 @@ class Drawing(str):
         return self.svg() if shutil.which("dot") and self.count(" -> ") <= MOST_EDGES else None
 
 
-def draw(transitions: np.ndarray, notes: Sequence[str], alphabet: Sequence[Hashable]) -> Drawing:
-    """The states that (S, A, S) `transitions` reach, each with its note, and the moves above 0."""
-    edges = transitions.sum(1) > 0
+class Moves(NamedTuple):
+    """Transitions: from which state, on which letter, to which state, and how likely."""
+
+    states: np.ndarray
+    letters: np.ndarray
+    targets: np.ndarray
+    probs: np.ndarray
+
+
+def draw(moves: Moves, notes: Sequence[str], alphabet: Sequence[Hashable]) -> Drawing:
+    """The states that the moves reach, each with its note, and the moves."""
+    edges: list[dict[int, list[str]]] = [{} for _ in notes]
+    for state, letter, target, prob in zip(*moves, strict=True):
+        edges[state].setdefault(target, []).append(_name(alphabet[letter], prob))
+    successors = np.full((len(notes), len(notes)), tables.OPEN)
+    successors[moves.states, moves.targets] = moves.targets
     lines = ["rankdir=LR", "start [shape=point]", "start -> 0"]
-    for state in tables.reachable(np.where(edges, np.arange(len(edges)), tables.OPEN)):
+    for state in tables.reachable(successors):
         lines.append(f'{state} [label="q{state}\\n{_escape(notes[state])}"]')
-        for target in np.flatnonzero(edges[state]):
-            label = _edge_label(transitions[state, :, target], alphabet)
+        for target, names in sorted(edges[state].items()):
+            more = [f"and {len(names) - MOST_LETTERS} more"] if names[MOST_LETTERS:] else []
+            label = _escape(", ".join(names[:MOST_LETTERS] + more))
             lines.append(f'{state} -> {target} [label="{label}"]')
     return Drawing("\n  ".join(["digraph {", *lines]) + "\n}\n")
 
 
-def _edge_label(probs: np.ndarray, alphabet: Sequence[Hashable]) -> str:
-    def name(letter: int) -> str:
-        token, chance = str(alphabet[letter]), f"{probs[letter]:.2f}"
-        shown = token if token.strip() and "," not in token else repr(token)
-        return shown if chance == "1.00" else f"{shown} ({chance})"
-
-    letters = np.flatnonzero(probs)
-    names = [name(letter) for letter in letters[:MOST_LETTERS]]
-    if len(letters) > MOST_LETTERS:
-        names.append(f"and {len(letters) - MOST_LETTERS} more")
-    return _escape(", ".join(names))
+def _name(letter: Hashable, prob: float) -> str:
+    token, chance = str(letter), f"{prob:.2f}"
+    shown = token if token.strip() and "," not in token else repr(token)
+    return shown if chance == "1.00" else f"{shown} ({chance})"
 
 
 def _escape(text: str) -> str:

@@ -1,9 +1,6 @@
 """Acceptors made from others, in NumPy."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from scipy.linalg import block_diag
 
 from jaxrules.learners.acceptor import tables
 from jaxrules.rules.acceptor import Acceptor
@@ -28,21 +25,6 @@ def enlarge(acceptor: Acceptor, size: int) -> Acceptor:
     rows = np.arange(size).clip(max=acceptor.num_states - 1)
     transitions = np.pad(acceptor.transitions[rows], [(0, 0), (0, 0), (0, extra)])
     return Acceptor(transitions, acceptor.outputs[rows])
-
-
-def pool(acceptors: Sequence[Acceptor], weights: np.ndarray) -> Acceptor:
-    """The mixture as one acceptor: a new start state, which picks the acceptor to run."""
-    moves = zip(*(acceptor.transitions.swapaxes(0, 1) for acceptor in acceptors), strict=True)
-    by_letter = np.stack([block_diag(*matrices) for matrices in moves])
-    transitions = by_letter.swapaxes(0, 1)
-    outputs = np.concatenate([acceptor.outputs for acceptor in acceptors])
-    starts = np.cumsum([0] + [acceptor.num_states for acceptor in acceptors[:-1]])
-
-    def with_start(rows: np.ndarray) -> np.ndarray:
-        return np.concatenate([np.tensordot(weights, rows[starts], 1)[None], rows])
-
-    transitions = np.pad(with_start(transitions), [(0, 0), (0, 0), (1, 0)])
-    return prune(Acceptor(transitions, with_start(outputs)))
 
 
 def unroll(acceptor: Acceptor, num_letters: int) -> Acceptor:

@@ -1,29 +1,30 @@
 """`fit_acceptor`: a probabilistic acceptor from users' labelled strings."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 import numpy as np
 import optax
 from numpy.typing import ArrayLike
 
-from jaxrules import checks, text
-from jaxrules.data import digest, frames, labels as label_codes, strings as words_of, weights
+from jaxrules import checks, machine, text
+from jaxrules.data import digest, labels as label_codes, strings as words_of, weights
 from jaxrules.data.alignment import require_aligned
+from jaxrules.data.strings import Strings, Word
+from jaxrules.learners.acceptor.context import Context, Settings
 from jaxrules.learners.acceptor.descent import DEFAULT_OPTIMIZER
-from jaxrules.learners.acceptor.learner import Learner, Settings
-from jaxrules.learners.acceptor.result import AcceptorFit, Attempt
+from jaxrules.learners.acceptor.learner import STRATEGIES, learn
+from jaxrules.learners.acceptor.result import AcceptorFit, Attempt, read_unseen
 from jaxrules.learners.acceptor.sample import StringSample
+from jaxrules.learners.acceptor.selection import Contest
 from jaxrules.learners.acceptor.strings import evaluate, hashes
 from jaxrules.losses import LOSSES
 from jaxrules.solvers.adapters import require_optimizer
 
-METHODS = ("auto", "merging", "gradient")
 _MOST_RESTARTS, _MOST_EFFORT = 10_000, 1e6
 
 
 def fit_acceptor(
-    strings: Iterable[Iterable[Hashable]],
+    strings: Strings,
     labels: ArrayLike,
     *,
     states: int | None = None,
@@ -33,6 +34,9 @@ def fit_acceptor(
     counts: ArrayLike | None = None,
     classes: ArrayLike | None = None,
     alphabet: Iterable[Hashable] | None = None,
+    unseen: str = "error",
+    reject_label: Hashable = None,
+    exact: bool = False,
     accepting_set: bool = False,
     method: str = "auto",
     optimizer: optax.GradientTransformation = DEFAULT_OPTIMIZER,
@@ -41,19 +45,24 @@ def fit_acceptor(
 ) -> AcceptorFit:
     """Learns an automaton that gives each string a distribution over the labels.
 
-    It tries state merging and gradient descent, and keeps the simplest acceptor that does about
-    as well as any on held-out strings. Both are local searches: `certify` bounds the result's loss.
+    If a small DFA gets every label right, that is the result. Otherwise it tries state merging and
+    gradient descent, and keeps the simplest acceptor that does about as well as any on held-out
+    strings. All are local searches: `certify` bounds the result's loss.
 
     Args:
       strings: m Python strings, or sequences of any hashable tokens.
       labels: (m,), of any type and any number of classes. They may be noisy.
-      states: the most states; by default up to 512.
+      states: the most states; by default up to 1,024.
       loss: "log" or "quadratic".
       seed: the source of the split, the starts and the batches.
       sample_weight: (m,), relative weights, not negative. Their scale does not matter.
       counts: (m,), how often each row occurs. A count of 3 is as three repeats.
       classes: the labels in column order; by default those that occur, sorted.
       alphabet: the letters, if there are more than the strings show.
+      unseen: what a letter outside the alphabet does at prediction. "error" raises, "skip" leaves
+        the letter out, and "reject" gives its string `reject_label`.
+      reject_label: by default False or 0, if the labels are Boolean or 0 and 1.
+      exact: declares that no label is wrong. The result is then a DFA that gets every one right.
       accepting_set: whether each state must be certain of its label, as in the paper.
       method: "auto", or "merging" or "gradient" alone.
       optimizer: for gradient descent; by default `optax.adam(0.2)`. A new object recompiles.
@@ -64,7 +73,7 @@ def fit_acceptor(
       The acceptor, with the user's letters and labels, and how each method fared.
 
     Raises:
-      ValueError: for bad input, naming the argument and row.
+      ValueError: for bad input, naming the argument and row; or if `exact` cannot be met.
 
     Warns:
       UserWarning: if `sample_weight` holds unequal whole numbers, which may be meant as `counts`.
@@ -76,28 +85,45 @@ def fit_acceptor(
     """
     checks.untraced((strings, labels, sample_weight, counts), "fit_acceptor", "train")
     require_aligned(strings=strings, labels=labels, sample_weight=sample_weight, counts=counts)
-    settings = _read_settings(states, loss, method, accepting_set, optimizer, restarts, effort)
+    checks.choice("loss", loss, LOSSES)
+    checks.choice("method", method, STRATEGIES)
+    require_optimizer(optimizer)
+    settings = Settings(
+        None if states is None else checks.count("states", states),
+        loss,
+        method,
+        _read_flag("exact", exact),
+        _read_flag("accepting_set", accepting_set),
+        optimizer,
+        checks.count("restarts", restarts, most=_MOST_RESTARTS),
+        read_effort(effort),
+    )
     rng = np.random.default_rng(checks.count("seed", seed, least=0))
-    rows = words_of.read("strings", strings)
-    if not rows:
-        raise ValueError("strings has no rows.")
-    index, classes = label_codes.infer(labels, len(rows), classes)
+    words, letters = words_of.read_training(strings, alphabet)
+    index, classes = label_codes.infer(labels, len(words), classes)
+    reject_label = read_unseen(unseen, reject_label, classes)
     if settings.accepting_set and settings.states and settings.states < len(classes):
         raise ValueError(
             f"accepting_set=True needs a state for each of {len(classes)} labels; "
             f"got states={states}."
         )
-    letters = words_of.find_alphabet(rows) if alphabet is None else words_of.read_alphabet(alphabet)
-    words = words_of.encode("strings", rows, letters)
-    repeats = weights.read(sample_weight, counts, len(rows)).evidence()
+    repeats = weights.read(sample_weight, counts, len(words)).evidence()
+    if exact:
+        _require_exact(method, words, index, repeats)
     sample = StringSample.merge(words, index, repeats, len(classes), len(letters))
 
-    searched = sample.without_outliers()
-    with text.progress(None, "round") as bar:
-        learner = Learner(searched, settings, rng, bar.update)
-        winner = learner.learn()
+    searched = sample if exact else sample.without_outliers()
+    with text.progress(None, "round") as bar, machine.on_cpu():
+        context = Context(searched, settings, rng, bar.update)
+        winner, contest = learn(context)
     probs = evaluate(winner.rule, sample.words)
-    columns = frames.names("strings", strings)
+    mistakes = sample.losses(probs, "zero-one")
+    if exact and mistakes.any():
+        raise ValueError(
+            f"exact=True, but no DFA of at most {context.max_states} states was found that gives "
+            "every string its label. Raise states or effort; or drop exact, if labels may be wrong."
+        )
+    is_judged = len(contest.candidates) > 1 and context.held_out is not searched
     return AcceptorFit(
         rule=winner.rule,
         alphabet=letters,
@@ -105,40 +131,64 @@ def fit_acceptor(
         method=winner.method,
         loss=sample.mean(sample.losses(probs, loss)),
         loss_name=loss,
-        accuracy=1 - sample.mean(sample.losses(probs, "zero-one")),
-        attempts=_attempts(learner),
+        accuracy=1 - sample.mean(mistakes),
+        attempts=_attempts(contest) if is_judged else (),
         distinct=len(sample.words),
-        held_out=len(learner.held_out.words) if learner.held_out is not searched else 0,
+        held_out=len(contest.held_out.words) * is_judged,
         set_aside=len(sample.words) - len(searched.words),
-        columns=columns if columns and len(columns) > 1 else None,
+        columns=words_of.column_names(strings),
         digest=digest.of(hashes(words), index),
+        unseen=unseen,
+        reject_label=reject_label,
+        advice=_advice(searched, settings) if winner.method == "constant" else "",
     )
 
 
-def _read_settings(
-    states: Any,
-    loss: Any,
-    method: Any,
-    accepting_set: Any,
-    optimizer: Any,
-    restarts: Any,
-    effort: Any,
-) -> Settings:
-    checks.choice("loss", loss, LOSSES)
-    checks.choice("method", method, METHODS)
-    if not isinstance(accepting_set, bool | np.bool_):
-        raise ValueError(f"accepting_set must be True or False; got {accepting_set!r}.")
-    require_optimizer(optimizer)
+def read_effort(effort: float) -> float:
+    """The checked argument of that name."""
     if not 0 < (effort := checks.number("effort", effort)) <= _MOST_EFFORT:
         raise ValueError(f"effort must be positive and at most {_MOST_EFFORT:g}; got {effort!r}.")
-    states = None if states is None else checks.count("states", states)
-    restarts = checks.count("restarts", restarts, most=_MOST_RESTARTS)
-    return Settings(states, loss, method, bool(accepting_set), optimizer, restarts, effort)
+    return effort
 
 
-def _attempts(learner: Learner) -> tuple[Attempt, ...]:
+def _read_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def _require_exact(method: str, words: list[Word], index: np.ndarray, repeats: np.ndarray) -> None:
+    if method == "gradient":
+        raise ValueError("exact=True needs state merging; use method='auto' or 'merging'.")
+    firsts: dict[Word, int] = {}
+    for row in np.flatnonzero(repeats):
+        if index[first := firsts.setdefault(words[row], row)] != index[row]:
+            raise ValueError(
+                f"exact=True, but rows {first} and {row} give one string two labels. Correct "
+                "them, or drop exact."
+            )
+
+
+def _advice(sample: StringSample, settings: Settings) -> str:
+    """Why the rule is constant."""
+    if np.count_nonzero(sample.counts.any(0)) == 1:
+        return (
+            "Every string has the same label, so there is nothing to tell apart. To learn what "
+            "such strings look like, use fit_sequences."
+        )
+    if settings.states == 1:
+        return "states=1 allows no other rule."
+    if len(sample.words) == 1:
+        return "There is only one distinct string."
+    found = "No automaton that was found explains enough of the labels to pay for its states."
+    if sample.has_conflicts:
+        return f"{found} Some strings have several labels. More strings or more effort may help."
+    return f"{found} If no label is wrong, pass exact=True. More strings or more effort may help."
+
+
+def _attempts(contest: Contest) -> tuple[Attempt, ...]:
     """Each method's best candidate."""
     best: dict[str, Attempt] = {}
-    for entry in sorted(learner.contest.candidates, key=lambda entry: entry.loss):
+    for entry in sorted(contest.candidates, key=lambda entry: entry.loss):
         best.setdefault(entry.method, Attempt(entry.method, entry.rule.num_states, entry.loss))
     return tuple(best.values())

@@ -5,52 +5,23 @@ repairs the early, ill-informed merges on which a single pass founders.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 import numpy as np
 
-from jaxrules.learners.acceptor import codes, strings, tables
-from jaxrules.learners.acceptor.beam import Search
+from jaxrules.learners.acceptor import codes, tables
+from jaxrules.learners.acceptor.beam import Letters, Search
+from jaxrules.learners.acceptor.found import Found, tally
 from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.suffixes import Suffixes
 from jaxrules.learners.acceptor.tables import OPEN
-from jaxrules.rules.base import shift_probs
 
-# What each line of search first assumes: exact labels, noisy ones, and rates of each state's own.
-NOISES = (1e-4, 0.1, None)
-FIRST_WIDTH, REPAIR_WIDTH = 8, 2
+SECOND = 1e8  # About so much work takes a second.
+LITTLE_NOISE = 1e-4
 BORROWING = 1 / 3  # How often a line repairs the best automaton in place of its own.
-PATIENCE = 24  # Failed repairs before a line starts again, with a wider beam.
 REACH = 1.5  # Progress counts only in lines whose length is within this factor of the best.
 LEAST_ROOM = 96  # Poor merges multiply states, so a search may add only so many at a time.
-# A larger sample is searched in a random part, which has at least this many words and letters.
-ENOUGH_WORDS, ENOUGH_LETTERS = 4000, 150_000
-
-
-class Found(NamedTuple):
-    """A table, open where no word goes, with its description length and (K, S) label counts."""
-
-    table: np.ndarray
-    length: float
-    counts: np.ndarray
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether the words that end in one state have one label."""
-        return bool((np.count_nonzero(self.counts, 0) <= 1).all())
-
-    def outputs(self, sample: StringSample) -> np.ndarray:
-        """Each state's (S, K) label probabilities, from all words of `sample` and their weights."""
-        size = len(self.table)
-        if sample.num_labels == 1:
-            return np.ones((size, 1))
-        ends = tables.ends(tables.complete(self.table), sample.words)
-        weights, evidence = (_tally(ends, c.T, size) for c in (sample.counts, sample.evidence()))
-        counts = weights * evidence.sum(0) / np.where(weights.any(0), weights.sum(0), 1)
-        # The search saw these labels, so expect about one more mistake for each state it added.
-        doubt = min((size - 1) / evidence.sum(), 0.5)
-        return shift_probs(codes.best_code(counts)[0].predict(counts), doubt, sample.num_labels)
 
 
 @dataclasses.dataclass
@@ -58,20 +29,26 @@ class _Line:
     """One line of search: the automaton that it is repairing, and how it has fared."""
 
     noise: float | None
+    width: int
     current: Found | None = None
     record: float = np.inf
-    width: int = FIRST_WIDTH
     failures: int = 0
     work: int = 0
 
 
 class Merger:
-    """Searches on one sample. `tick` is called after each attempt.
+    """Searches on one sample, by the evidence of its labels.
+
+    `tick` is called after each attempt. With `exact`, a DFA may not mislabel any word.
 
     Attributes:
       constant: the automaton of one state.
-      least_unrepaired: the least length that a single pass has reached.
     """
+
+    noises: tuple[float | None, ...] = (LITTLE_NOISE, 0.1, None)  # What each line first assumes.
+    first_width, repair_width = 8, 2
+    patience = 24  # Failed repairs before a line starts again, with a wider beam.
+    margin = np.inf
 
     def __init__(
         self,
@@ -79,25 +56,59 @@ class Merger:
         max_states: int,
         rng: np.random.Generator,
         tick: Callable[[], object],
+        *,
+        exact: bool = False,
     ) -> None:
-        size, letters = len(sample.words), strings.lengths(sample.words).sum()
-        enough = max(ENOUGH_WORDS, ENOUGH_LETTERS * size / max(letters, 1))
-        sample = sample.take(rng.permutation(size) < enough)
+        self.sample, self.max_states, self.exact = sample, max_states, exact
         self.suffixes, self.counts = Suffixes(sample.words), sample.evidence().T.copy()
-        self.max_states, self.rng, self.tick = max_states, rng, tick
+        self.rng, self.tick = rng, tick
         self.blank = np.full((1, sample.num_letters), OPEN)
-        self.constant = self.describe(self.blank)
-        self.least_unrepaired = self.constant.length
+
+    @functools.cached_property
+    def constant(self) -> Found:
+        return self.describe(np.zeros_like(self.blank))
 
     def describe(self, table: np.ndarray) -> Found:
         """Scores the part of `table`, completed by guessing, that the words use."""
         table = tables.complete(table)
-        used = np.zeros(table.shape, bool)
-        ends, _ = self.suffixes.run(table, used)
-        table = np.where(used, table, OPEN)
+        ends, _, visits = self.suffixes.run(table)
+        used = np.zeros((len(table), table.shape[1] + 1), bool)
+        used[visits.states, self.suffixes.first[visits.suffixes]] = True
+        table = np.where(used[:, :-1], table, OPEN)
         states = tables.reachable(table)
-        table, counts = tables.keep(table, states), _tally(ends, self.counts, len(table))[:, states]
-        return Found(table, codes.table_length(table) + codes.best_code(counts)[1], counts)
+        table, counts = tables.keep(table, states), tally(ends, self.counts, len(table))[:, states]
+        length = codes.table_length(table) + codes.best_code(counts, exact=self.exact)[1]
+        return Found(table, length, tables.complete(table), counts)
+
+    def build(
+        self,
+        table: np.ndarray,
+        noise: float | None,
+        width: int,
+        *,
+        room: float = np.inf,
+        foresight: float = 0.4,
+        margin: float | None = None,
+        deadline: float = np.inf,
+        bound: float = np.inf,
+    ) -> Found | None:
+        """One pass of beam search from `table`, up to `room` states. See `Search.finish`.
+
+        `noise` is the labels' assumed rate of mistakes, or None for rates of each state's own.
+        """
+        code, letters = self._code(noise), self._letters()
+        max_states = self.max_states if self.exact else int(min(self.max_states, room))
+        margin = margin or self.margin
+        search = Search(self.suffixes, code, width, max_states, foresight, margin, letters)
+        finished = search.finish(table, self.counts, deadline, bound)
+        self.tick()
+        return None if finished is None else self.describe(finished)
+
+    def build_whole(self, table: np.ndarray) -> Found:
+        """One greedy pass from `table`, however long it takes."""
+        found = self.build(table, LITTLE_NOISE, 1)
+        assert found is not None
+        return found
 
     def best_of(self, options: Iterable[np.ndarray]) -> Found:
         """The best of these tables that has few enough states, or else the constant one."""
@@ -110,13 +121,12 @@ class Merger:
         It repairs `start`, and with `explore` also builds automata from nothing.
         """
         deadline = self.suffixes.work + work
-        lines = [_Line(None, start, start.length)]
-        lines += [_Line(noise) for noise in NOISES if explore]
+        lines = [_Line(self.noises[-1], self.first_width, start, start.length)]
+        lines += [_Line(noise, self.first_width) for noise in self.noises if explore]
         best, idle = min(self.constant, start, key=_length), 0
         while idle < self._patience(best, explore) and self.suffixes.work < deadline:
             line = min(lines, key=lambda line: line.work * min(line.record / best.length, 1.8) ** 4)
             found = self._attempt(line, best, deadline)
-            self.tick()
             if found is None:
                 break
             advances = found.length < min(0.99 * line.record, REACH * best.length)
@@ -127,11 +137,11 @@ class Merger:
     def _patience(self, best: Found, explore: bool) -> int:
         """How many attempts may fail in a row: most while the labels are still unexplained."""
         is_unexplained = best.length > 0.75 * self.constant.length
-        return len(best.table) + PATIENCE * (1 if not explore else 8 if is_unexplained else 2)
+        return len(best.table) + self.patience * (1 if not explore else 8 if is_unexplained else 2)
 
     def _attempt(self, line: _Line, best: Found, deadline: float) -> Found | None:
         """Repairs the line's automaton or, once repairs keep failing, starts again more widely."""
-        if line.failures >= PATIENCE:
+        if line.failures >= self.patience:
             line.current, line.failures, line.width = None, 0, 2 * line.width
         if line.current is None:
             table, width, noise, size = self.blank, line.width, line.noise, 0
@@ -139,24 +149,15 @@ class Merger:
             # A line that allows fewer mistakes may see what the leader's automaton lacks.
             source = best if len(best.table) > 1 and self.rng.random() < BORROWING else line.current
             table, size = self._damage(source), len(source.table)
-            width = int(REPAIR_WIDTH / self.rng.uniform(0.03, 1) ** 0.7)  # Now and then, wide.
-            # The mistakes may be noise, or a sign of missing states. Each repair guesses anew.
-            mistakes = codes.error_rate(line.current.counts)
-            is_vague = line.noise is None and self.rng.random() < min(0.5, 4 * mistakes)
-            noise = None if is_vague else mistakes * 20 ** -self.rng.random()
-        prior = codes.base_rates(self.counts)
-        code = codes.NoisyLabel(prior, noise) if noise else codes.OwnRates(prior)
-        max_states = min(self.max_states, max(LEAST_ROOM, size + size // 4))
-        search = Search(self.suffixes, code, width, max_states, self.rng.uniform(0.2, 0.6))
+            width = int(self.repair_width / self.rng.uniform(0.03, 1) ** 0.7)  # Now and then, wide.
+            noise = self._noise(line.current, may_vary=line.noise is None)
+        room, foresight = max(LEAST_ROOM, size + size // 4), self.rng.uniform(0.2, 0.6)
 
         before = self.suffixes.work
-        finished = search.finish(table, self.counts, deadline)
+        found = self.build(table, noise, width, room=room, foresight=foresight, deadline=deadline)
         line.work += self.suffixes.work - before
-        if finished is None:
+        if found is None:
             return None
-        found = self.describe(finished)
-        if line.current is None:
-            self.least_unrepaired = min(self.least_unrepaired, found.length)
         gain = np.inf if line.current is None else line.current.length - found.length
         line.failures = 0 if gain > 1 else line.failures + 1
         if gain >= 0:
@@ -170,22 +171,41 @@ class Merger:
         mistakes = found.counts.sum(0) - found.counts.max(0)
         kind = rng.integers(3 if mistakes.any() else 2)
         if kind == 0:
-            kept = rng.random(size) >= lost_states
-        elif kind == 1:  # Those far from the start, which rest on the choices made nearer to it.
-            kept = np.arange(size) / size * rng.uniform(0.5, 1.5, size) < rng.uniform(0.1, 1)
+            table = tables.without(table, rng.random(size) < lost_states)
+        elif kind == 1:
+            table = self._near_start(table)
         else:  # Those that make the mistakes, and little else.
-            kept, lost_edges = mistakes < rng.random() * mistakes.max(), lost_edges / 4
-        kept[0] = True
-        table = tables.keep(table, np.flatnonzero(kept))
+            table = tables.without(table, mistakes >= rng.random() * mistakes.max())
+            lost_edges /= 4
         if len(table) < self.max_states and rng.random() < 0.25:
             # A start of its own, which no repair could give it: state 0 always stays.
             table = np.where(table == OPEN, OPEN, table + 1)[[0, *range(len(table))]]
         return np.where(rng.random(table.shape) < lost_edges, OPEN, table)
 
+    def _near_start(self, table: np.ndarray) -> np.ndarray:
+        """Removes the states far from the start, which rest on the choices made nearer to it."""
+        depths = np.arange(len(table)) / len(table) * self.rng.uniform(0.5, 1.5, len(table))
+        return tables.without(table, depths >= self.rng.uniform(0.1, 1))
+
+    def _noise(self, found: Found, *, may_vary: bool) -> float | None:
+        """The mistakes may be noise, or a sign of missing states. So each repair guesses anew."""
+        mistakes = codes.error_rate(found.counts)
+        if may_vary and self.rng.random() < min(0.5, 4 * mistakes):
+            return None
+        return mistakes * 20 ** -self.rng.random()
+
+    def _code(self, noise: float | None) -> codes.LabelCode:
+        prior = self._label_prior()
+        if self.exact or noise == 0:
+            return codes.ExactLabel(prior)
+        return codes.OwnRates(prior) if noise is None else codes.NoisyLabel(prior, noise)
+
+    def _label_prior(self) -> np.ndarray:
+        return codes.base_rates(self.counts)
+
+    def _letters(self) -> Letters | None:
+        return None
+
 
 def _length(found: Found) -> float:
     return found.length
-
-
-def _tally(ends: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
-    return np.stack([np.bincount(ends, row, size) for row in counts])

@@ -1,26 +1,28 @@
 """What `fit_acceptor` returns."""
 
 import dataclasses
-from typing import Any, NamedTuple
+import reprlib
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxrules import checks, text
 from jaxrules.data import frames, strings as words_of
 from jaxrules.data.digest import Digest
-from jaxrules.data.strings import Alphabet, Word
+from jaxrules.data.strings import Alphabet, Strings, Word
 from jaxrules.fit import Fit
 from jaxrules.learners.acceptor import drawing, edits, strings, tables
+from jaxrules.learners.acceptor.dfa import DFA
 from jaxrules.rules.acceptor import Acceptor
 from jaxrules.schema import stored
 
 ORIGINS = {
     "constant": "nothing beat the constant rule",
     "merging": "found by state merging",
+    "following": "found by state merging, from the labels and the letters that follow each state",
     "gradient": "found by gradient descent",
-    "refining": "found by state merging and refined by gradient descent",
     "positions": "found by gradient descent, with states that track position",
-    "pooling": "a pool of several candidates",
 }
 
 
@@ -33,40 +35,10 @@ class Attempt(NamedTuple):
     loss: float
 
 
-@stored("DFA", "table labels alphabet", added="columns")
-@dataclasses.dataclass(frozen=True, eq=False)
-class DFA:
-    """A minimal deterministic automaton, which starts in state 0. A notebook shows its drawing.
-
-    Attributes:
-      table: (S, A), the next state for each state and letter.
-      labels: (S,), each state's label.
-      alphabet: the letters, in the order of the table's columns.
-      columns: as in `AcceptorFit`.
-    """
-
-    table: np.ndarray
-    labels: np.ndarray
-    alphabet: Alphabet
-    columns: frames.Names | None = None
-
-    def predict(self, x: Any) -> np.ndarray:
-        """The label of the state in which each string ends."""
-        return self.labels[tables.ends(self.table, _words(x, self.alphabet, self.columns))]
-
-    def draw(self) -> drawing.Drawing:
-        """The automaton in Graphviz's language."""
-        transitions = np.eye(len(self.table))[self.table]
-        return drawing.draw(transitions, list(map(str, self.labels)), self.alphabet)
-
-    def _repr_svg_(self) -> str | None:
-        return self.draw()._repr_svg_()
-
-
 @stored(
     "AcceptorFit",
     "rule alphabet classes method loss accuracy loss_name attempts distinct held_out set_aside",
-    added="columns digest",
+    added="columns digest unseen reject_label advice",
 )
 @dataclasses.dataclass(frozen=True, eq=False)
 class AcceptorFit(Fit):
@@ -76,15 +48,16 @@ class AcceptorFit(Fit):
       rule: the traceable acceptor, whose every state is reachable. `encode` makes its input.
       alphabet: the letters, in the rule's order.
       classes: the labels in column order.
-      method: what found the rule: "merging", "gradient", "refining" (both in turn), "positions",
-        "pooling" or "constant".
+      method: what found the rule: "merging", "following", "gradient", "positions" or "constant".
       loss, accuracy: on all the strings given, so both are optimistic.
       loss_name: "log" or "quadratic".
-      attempts: how each method did on the held-out strings, best first.
+      attempts: how each method did on the held-out strings, if there were any, best first.
       distinct: the number of distinct strings.
-      held_out: how many of those judged the attempts; 0 if there were too few to spare.
+      held_out: how many of those judged the attempts; 0 if none were needed, or too few to spare.
       set_aside: how many were so much longer than the rest that the searches left them out.
       columns: the column names, if each row of a data frame was a sequence.
+      unseen, reject_label: what a letter outside the alphabet does, as in `fit_acceptor`.
+      advice: why the rule is constant, and what to try; otherwise empty.
     """
 
     rule: Acceptor
@@ -100,6 +73,9 @@ class AcceptorFit(Fit):
     set_aside: int
     columns: frames.Names | None = None
     digest: Digest | None = None
+    unseen: str = "error"
+    reject_label: Hashable = None
+    advice: str = ""
 
     @property
     def gap(self) -> None:
@@ -114,42 +90,102 @@ class AcceptorFit(Fit):
         """The number of states."""
         return self.rule.num_states
 
-    def predict_proba(self, x: Any) -> np.ndarray:
-        """The (m, K) probabilities of the strings `x`, with columns in the order of `classes`."""
-        checks.untraced(x, "predict_proba", "Rule.probs, as fit.rule.probs(fit.encode(x)),")
-        return strings.evaluate(self.rule, _words(x, self.alphabet, self.columns))
+    def predict_proba(self, x: Strings) -> np.ndarray:
+        """Each string's distribution over the labels.
 
-    def encode(self, x: Any) -> np.ndarray:
-        """The strings as `rule` takes them: an (m, longest) array of letters, padded with -1."""
-        words = _words(x, self.alphabet, self.columns)
-        return strings.pad(words, max(map(len, words), default=0))
+        Args:
+          x: m strings, in any form that `fit_acceptor` takes.
+
+        Returns:
+          The (m, K) probabilities, with columns in the order of `classes`.
+        """
+        checks.untraced(x, "predict_proba", "Rule.probs, as fit.rule.probs(fit.encode(x)),")
+        words, is_foreign = words_of.without_foreign(self._words(x), self.alphabet)
+        probs = strings.evaluate(self.rule, words)
+        probs[is_foreign] = [label == self.reject_label for label in self.classes.tolist()]
+        return probs
+
+    def with_unseen(self, unseen: str, reject_label: Hashable = None) -> "AcceptorFit":
+        """Changes what a letter outside the alphabet does.
+
+        Args:
+          unseen, reject_label: as in `fit_acceptor`.
+
+        Returns:
+          A fit with the same rule.
+        """
+        label = read_unseen(unseen, reject_label, self.classes)
+        return dataclasses.replace(self, unseen=unseen, reject_label=label)
+
+    def path(self, string: Iterable[Hashable]) -> np.ndarray:
+        """The states that one string visits: the likeliest run, if the moves are random.
+
+        Args:
+          string: a string, or a sequence of tokens.
+
+        Returns:
+          The start, and the state after each letter, numbered as in `draw`.
+        """
+        word = words_of.read_one(string, self.alphabet, self.unseen)
+        return strings.likeliest_path(self.rule, word)
+
+    def encode(self, x: Strings) -> np.ndarray:
+        """The strings as `rule` takes them.
+
+        Args:
+          x: m strings.
+
+        Returns:
+          An (m, longest) array of letters, padded with -1. A rejected letter is A.
+        """
+        return strings.pad(self._words(x))
 
     def nearest_dfa(self) -> DFA:
-        """The automaton of each state's likeliest moves and label, with equal states merged."""
+        """Rounds the acceptor to each state's likeliest moves and label.
+
+        Returns:
+          That automaton, with equal states merged.
+        """
         table, labels = tables.minimise(edits.nearest_table(self.rule), self.rule.outputs.argmax(1))
-        return DFA(table, self.classes[labels], self.alphabet, self.columns)
+        reading = self.alphabet, self.columns, self.unseen, self.reject_label
+        return DFA(table, self.classes[labels], *reading)
 
     def draw(self, threshold: float = 0.05) -> drawing.Drawing:
-        """The acceptor in Graphviz's language, without transitions less likely than `threshold`."""
+        """The acceptor as a picture.
+
+        Args:
+          threshold: transitions that are less likely than this are left out.
+
+        Returns:
+          Its source in Graphviz's language.
+        """
         threshold = checks.number(
             "threshold", checks.fractions("threshold", threshold, allow_one=True)
         )
         transitions, outputs = self.rule.transitions, self.rule.outputs
         notes = [f"{self.classes[row.argmax()]} ({row.max():.2f})" for row in outputs]
-        return drawing.draw(transitions * (transitions >= threshold), notes, self.alphabet)
+        shown = np.nonzero(transitions >= threshold)
+        return drawing.draw(drawing.Moves(*shown, transitions[shown]), notes, self.alphabet)
 
     def summary(self) -> text.Report:
-        """The acceptor's size and origin, and how each method fared."""
+        """The acceptor's size and origin, and how each method fared.
+
+        Returns:
+          A report, which prints as text.
+        """
+        origin = ORIGINS.get(self.method, f"found by {self.method}")
         lines = [
-            f"Acceptor of {_count(self.states, 'state')} over "
-            f"{_count(len(self.alphabet), 'letter')}: {ORIGINS[self.method]}.",
-            f"On the {_count(self.distinct, 'distinct string')} given: {self.loss_name} loss "
+            f"Acceptor of {counted(self.states, 'state')} over "
+            f"{counted(len(self.alphabet), 'letter')}: {origin}.",
+            f"On the {counted(self.distinct, 'distinct string')} given: {self.loss_name} loss "
             f"{self.loss:.4f}, accuracy {self.accuracy:.4f}.",
         ]
         if self.set_aside:
-            lines.append(f"The searches left out {_count(self.set_aside, 'very long string')}.")
+            lines.append(f"The searches left out {counted(self.set_aside, 'very long string')}.")
+        if self.advice:
+            lines.append(self.advice)
         if not self.held_out:
-            return text.Report("\n".join([*lines, "There were too few strings to hold any out."]))
+            return text.Report("\n".join(lines))
         header = ["method", "states", f"loss on {self.held_out:,} held out"]
         rows = [[name, str(states), f"{loss:.4f}"] for name, states, loss in self.attempts]
         return text.Report("\n".join(lines), text.Grid(header, rows, left=(0,)))
@@ -157,13 +193,28 @@ class AcceptorFit(Fit):
     def __repr__(self) -> str:
         return f"AcceptorFit(states={self.states}, method={self.method!r}, loss={self.loss:.4f})"
 
-    def _digested(self, x: Any) -> np.ndarray:
-        return strings.hashes(_words(x, self.alphabet, self.columns))
+    def _words(self, x: Strings) -> list[Word]:
+        return words_of.read_words(x, self.alphabet, self.columns, self.unseen)
+
+    def _digested(self, x: Strings) -> np.ndarray:
+        return strings.hashes(self._words(x))
 
 
-def _words(x: Any, alphabet: Alphabet, columns: frames.Names | None) -> list[Word]:
-    return words_of.encode("x", words_of.read("x", frames.in_order("x", x, columns)), alphabet)
+def read_unseen(unseen: str, reject_label: Hashable, classes: np.ndarray) -> Hashable:
+    """Checks the arguments of these names. Returns the class that rejects, if one is needed."""
+    checks.choice("unseen", unseen, words_of.UNSEEN)
+    if unseen != "reject":
+        return None
+    labels = classes.tolist()
+    wanted = 0 if reject_label is None and set(labels) == {0, 1} else reject_label
+    if wanted not in labels:
+        raise ValueError(
+            f"unseen='reject' needs reject_label to be one of the classes {reprlib.repr(labels)}; "
+            f"got {reject_label!r}."
+        )
+    return labels[labels.index(wanted)]
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, in the plural if need be."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

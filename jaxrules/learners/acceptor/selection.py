@@ -5,14 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxrules.learners.acceptor import edits, strings
+from jaxrules.learners.acceptor import strings
 from jaxrules.learners.acceptor.sample import StringSample
-from jaxrules.learners.mixture import fit_mixture
 from jaxrules.rules.acceptor import Acceptor
 
 NEGLIGIBLE = 2e-3  # No gain in loss below this is worth a larger acceptor.
-POOL_MEMBERS = 4
-POOL_STATES = 128
 
 
 class Candidate(NamedTuple):
@@ -54,31 +51,13 @@ class Contest:
         close = [entry for entry in self.candidates if self._is_close(entry, best, 1)]
         return min(close, key=lambda entry: (np.count_nonzero(entry.rule.transitions), entry.loss))
 
-    def enter_pool(self, max_states: int) -> None:
-        """Enters the best mixture of the leading candidates, if one fits in `max_states`."""
-        members, room = [], min(max_states, POOL_STATES) - 1
-        for entry in sorted(self.candidates, key=lambda entry: entry.loss)[:POOL_MEMBERS]:
-            room -= entry.rule.num_states
-            if room >= 0:
-                members.append(entry)
-        if len(members) < 2 or members[0].loss <= NEGLIGIBLE:
-            return
-        rows, labels = self.held_out.counts.nonzero()
-        probs = np.stack([entry.probs for entry in members], 1)
-        weights = fit_mixture(
-            probs[rows],
-            labels,
-            loss=self.loss,
-            counts=self.held_out.counts[rows, labels],
-            tol=NEGLIGIBLE / 100,
-        ).weights
-        rule = edits.pool([entry.rule for entry in members], weights)
-        pooled = self.score("pooling", rule, np.einsum("msk,s->mk", probs, weights))
-        # The weights have seen the held-out words, so their loss is about this optimistic (AIC).
-        optimism = float((np.count_nonzero(weights) - 1) / self.held_out.evidence().sum())
-        self.candidates.append(
-            pooled._replace(losses=pooled.losses + optimism, loss=pooled.loss + optimism)
-        )
+    def best(self, method: str) -> Candidate:
+        """The method's candidate of least loss."""
+        return min((e for e in self.candidates if e.method == method), key=lambda entry: entry.loss)
+
+    def error(self, entry: Candidate) -> float:
+        """The share of the held-out words that a candidate mislabels."""
+        return self.held_out.mean(self.held_out.losses(entry.probs, "zero-one"))
 
     def _is_close(self, entry: Candidate, best: Candidate, errors: float) -> bool:
         if not np.isfinite(entry.loss):

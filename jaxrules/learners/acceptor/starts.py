@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from jaxrules.learners.acceptor import strings
 from jaxrules.learners.acceptor.sample import StringSample
@@ -34,8 +34,8 @@ def random(
     # The start alone answers for the empty word.
     first = rng.integers(sample.num_labels) if sample.words[0] else sample.counts[0].argmax()
     outputs = np.eye(sample.num_labels)[(first + np.arange(states)) % sample.num_labels]
-    transitions = softmax(logits + rng.normal(size=logits.shape), -1)
-    return Acceptor(transitions, outputs if certain else softmax(2 * outputs, -1))
+    transitions = scipy.special.softmax(logits + rng.normal(size=logits.shape), -1)
+    return Acceptor(transitions, outputs if certain else scipy.special.softmax(2 * outputs, -1))
 
 
 def loosened(acceptor: Acceptor, sample: StringSample, strays: float) -> Acceptor:

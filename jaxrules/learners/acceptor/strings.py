@@ -26,8 +26,9 @@ def hashes(words: Sequence[Word]) -> np.ndarray:
     return np.fromiter(map(hash, words), np.int64, len(words))
 
 
-def pad(words: Sequence[Word], width: int, rows: int | None = None) -> np.ndarray:
+def pad(words: Sequence[Word], width: int | None = None, rows: int | None = None) -> np.ndarray:
     """The words as an array for `Acceptor`, with empty ones added to make up `rows`."""
+    width = max(map(len, words), default=0) if width is None else width
     padded = np.full((len(words) if rows is None else rows, width), PAD, np.int32)
     for row, word in zip(padded, words, strict=False):
         row[: len(word)] = word
@@ -54,10 +55,29 @@ def chunks(words: Sequence[Word]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             yield part, pad([words[row] for row in part], width, size)
 
 
+def likeliest_path(acceptor: Acceptor, word: Word) -> np.ndarray:
+    """The start, and the state after each letter, on the most probable run (Viterbi)."""
+    if _is_deterministic(acceptor):
+        return tables.path(edits.nearest_table(acceptor), word)
+    best, sources = np.eye(acceptor.num_states)[0], []
+    for letter in word:
+        probs = best[:, None] * acceptor.transitions[:, letter]
+        sources.append(probs.argmax(0))
+        best = probs.max(0) / probs.max()
+    states = [best.argmax()]
+    for source in reversed(sources):
+        states.append(source[states[-1]])
+    return np.array(states[::-1])
+
+
+def _is_deterministic(acceptor: Acceptor) -> bool:
+    return np.count_nonzero(acceptor.transitions) == acceptor.num_states * acceptor.num_letters
+
+
 def evaluate(acceptor: Acceptor, words: Sequence[Word]) -> np.ndarray:
     """The (m, K) probabilities, in float64 and in time linear in the words' total length."""
-    if np.count_nonzero(acceptor.transitions) == acceptor.num_states * acceptor.num_letters:
-        return acceptor.outputs[tables.ends(edits.nearest_table(acceptor), words)]  # A DFA.
+    if _is_deterministic(acceptor):
+        return acceptor.outputs[tables.ends(edits.nearest_table(acceptor), words)]
     probs = np.empty((len(words), acceptor.outputs.shape[1]))
     with jax.enable_x64(True):
         acceptor = jax.device_put(acceptor)

@@ -1,10 +1,12 @@
 """Deterministic automata as (S, A) tables of next states. State 0 is the start."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 OPEN = -1  # A transition that is not decided.
+MAX_STATES = 1024
 
 
 def ends(table: np.ndarray, words: Sequence[Sequence[int]]) -> np.ndarray:
@@ -18,6 +20,16 @@ def ends(table: np.ndarray, words: Sequence[Sequence[int]]) -> np.ndarray:
         return state
 
     return np.fromiter(map(end, words), int, len(words))
+
+
+def walk(rows: list[list[int]], word: Sequence[int]) -> Iterator[int]:
+    """The start, and the state after each letter, in a complete table given as lists."""
+    return itertools.accumulate(word, lambda state, letter: rows[state][letter], initial=0)
+
+
+def path(table: np.ndarray, word: Sequence[int]) -> np.ndarray:
+    """`walk` for one word."""
+    return np.fromiter(walk(table.tolist(), word), int)
 
 
 def reachable(table: np.ndarray) -> np.ndarray:
@@ -37,11 +49,23 @@ def keep(table: np.ndarray, states: np.ndarray) -> np.ndarray:
     return numbers[table[states]]
 
 
+def without(table: np.ndarray, is_lost: np.ndarray) -> np.ndarray:
+    """`keep` for the start, and the other states that are not lost."""
+    return keep(table, np.flatnonzero(np.append(True, ~is_lost[1:])))
+
+
 def complete(table: np.ndarray) -> np.ndarray:
     """Sends each open transition where most others go: to one state, or round a loop."""
     commonest = target_counts(table).argmax()
     guess = np.arange(len(table))[:, None] if commonest == len(table) else commonest
     return np.where(table == OPEN, guess, table)
+
+
+def with_sink(table: np.ndarray) -> np.ndarray:
+    """Sends each open transition to a new last state, which no letter leaves."""
+    return np.pad(
+        np.where(table == OPEN, len(table), table), [(0, 1), (0, 0)], constant_values=len(table)
+    )
 
 
 def target_counts(table: np.ndarray) -> np.ndarray:

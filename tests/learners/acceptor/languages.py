@@ -31,3 +31,42 @@ def run(table, string):
     for letter in string:
         state = table[state][ord(letter) - ord("a")]
     return state
+
+
+def machine(states, letters, seed=0):
+    """Three moves from each state, by letter; and the states in which a walk may end."""
+    rng = np.random.default_rng(seed)
+    moves = []
+    for state in range(states):
+        targets = [(state + 1) % states, *rng.integers(states, size=2)]
+        moves.append(dict(zip(rng.permutation(letters).tolist(), targets, strict=False)))
+    return moves, set(range(1, states, 2))
+
+
+def walks(target, count, seed=0):
+    (moves, finals), rng, drawn = target, np.random.default_rng(seed), []
+    for _ in range(count):
+        state, word = 0, []
+        while state not in finals or rng.random() > 0.25:
+            word.append(list(moves[state])[rng.integers(3)])
+            state = moves[state][word[-1]]
+        drawn.append(tuple(word))
+    return drawn
+
+
+def edited(words, letters, seed=0):
+    """Each word with one letter replaced."""
+    rng = np.random.default_rng(seed)
+    places = [rng.integers(len(word)) for word in words]
+    return [
+        (*w[:i], int(rng.integers(letters)), *w[i + 1 :])
+        for w, i in zip(words, places, strict=True)
+    ]
+
+
+def is_walk(target, word):
+    state = 0
+    for letter in word:
+        if (state := target[0][state].get(letter)) is None:
+            return False
+    return state in target[1]

@@ -7,11 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from jaxrules import Acceptor
-from jaxrules.learners.acceptor import codes, edits, tables
-from jaxrules.learners.acceptor.beam import Search
-from jaxrules.learners.acceptor.sample import StringSample
-from jaxrules.learners.acceptor.selection import Contest
+from jaxrules.learners.acceptor import codes, edits, strings, tables
+from jaxrules.learners.acceptor.beam import Letters, Search
+from jaxrules.learners.acceptor.letters import LetterCode
+from jaxrules.learners.acceptor.lookahead import Lookahead
 from jaxrules.learners.acceptor.suffixes import Suffixes
 from tests.rules.test_acceptor import over_all_paths, random_acceptor
 
@@ -59,24 +58,36 @@ def test_minimising_keeps_the_language_and_one_state_for_each_future(seed):
     assert (kept[tables.ends(least, WORDS)] == labels[tables.ends(table, WORDS)]).all()
 
 
-def test_a_pool_is_the_mixture_without_its_unused_members():
-    members = [random_acceptor(seed, states) for seed, states in enumerate([2, 4, 3])]
-    pooled = edits.pool(members, np.array([0.3, 0, 0.7]))
-    assert pooled.num_states == 1 + 2 + 3
-    assert_allclose(probs(pooled), 0.3 * probs(members[0]) + 0.7 * probs(members[2]))
+def test_the_letter_code_is_a_distribution_over_what_may_follow():
+    code = LetterCode(Suffixes(WORDS), np.ones(len(WORDS)), num_letters=2)
+    tallies = [np.bincount(seen, minlength=3) for seen in itertools.product(range(3), repeat=4)]
+    assert sum(np.exp(-code.length(row[None])) for row in tallies) == pytest.approx(1)
 
 
-def test_the_pool_wins_when_the_truth_is_a_mixture():
-    members = [
-        Acceptor.from_dfa(table, [0.99, 0.01]) for table in ([[1, 0], [0, 1]], [[0, 1], [1, 0]])
-    ]
-    truth = 0.3 * probs(members[0]) + 0.7 * probs(members[1])
-    contest = Contest(StringSample(WORDS, 1000 * truth, 2), "quadratic")
-    for rule in Acceptor.from_dfa([[0, 0]], [0.5]), *members:
-        contest.enter("given", rule, probs(rule))
-    contest.enter_pool(max_states=10)
-    assert contest.winner().method == "pooling"
-    assert_allclose(probs(contest.winner().rule), truth, atol=5e-3)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wide_beam_finds_the_automaton_that_best_describes_the_letters(seed):
+    rng = np.random.default_rng(seed)
+    suffixes, loads = Suffixes(WORDS), 1e4 * rng.exponential(size=len(WORDS)) ** 3
+    code, ahead = LetterCode(suffixes, loads, 2), Lookahead(suffixes, loads, 2)
+
+    def length(table):
+        follows = np.zeros((3, 3))
+        for word, load in zip(WORDS, loads, strict=True):
+            np.add.at(follows, (tables.path(table, word), [*word, 2]), load)
+        return code.length(follows)
+
+    labels = codes.ExactLabel(np.ones(1))
+    search = Search(suffixes, labels, 1000, 3, 0.5, letters=Letters(code, ahead, 1))
+    found = search.finish(np.full((1, 2), tables.OPEN), np.ones((1, len(WORDS))), np.inf)
+    every = np.array(list(itertools.product(range(3), repeat=6))).reshape(-1, 3, 2)
+    assert length(found) < min(map(length, every[every[:, 0, 0] < 2])) + 10  # The table's price.
+
+
+def test_the_likeliest_path_is_the_best_of_all_paths():
+    rule, word = random_acceptor(0), (0, 1, 1, 0)
+    paths = [(0, *rest) for rest in itertools.product(range(rule.num_states), repeat=4)]
+    best = max(paths, key=lambda path: rule.transitions[path[:-1], word, path[1:]].prod())
+    assert tuple(strings.likeliest_path(rule, word)) == best
 
 
 def test_pruning_drops_exactly_what_cannot_be_reached():
