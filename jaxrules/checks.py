@@ -16,6 +16,7 @@ from jaxrules import machine
 
 Names = Sequence[Any] | None
 MAX_PROBABILITY = 1 + 1e-6  # 1, with room for single-precision rounding.
+_PLAIN = (np.ndarray, type(None), str, int, float)
 MOST_STEPS = 2**53  # Entry points count in 64 bits, and report through floats.
 MOST_ROUNDING = 0.02  # No distribution may sum to further from 1.
 _NORMALISED = 1e-12  # Sums this close to 1 are as close as float64 gets.
@@ -77,7 +78,8 @@ def extra(module: str, name: str) -> Any:
 
 def untraced(arguments: Any, entry_point: str, core: str) -> None:
     try:
-        is_traced = not isinstance(arguments, np.ndarray) and _is_traced(arguments)
+        parts = arguments if type(arguments) is tuple else (arguments,)
+        is_traced = any(_is_traced(part) for part in parts if not isinstance(part, _PLAIN))
     except RecursionError:
         raise ValueError(f"An argument of {entry_point} is nested too deeply.") from None
     if is_traced:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse, special
+import scipy
 
 from jaxrules import machine
 from jaxrules.learners.decision_list.sample import TableSample
@@ -73,7 +73,7 @@ class Forest:
         def loss(power: float) -> float:
             return sample.log_loss(self.scale(log_ratios, power))
 
-        self._power = optimize.minimize_scalar(loss, bounds=(0, 4), options={"xatol": 0.02}).x
+        self._power = scipy.optimize.minimize_scalar(loss, bounds=(0, 4), options={"xatol": 0.02}).x
         self.out_of_bag = self.scale(log_ratios, self._power)
 
     def log_probs(self, values: Sequence[np.ndarray]) -> np.ndarray:
@@ -84,7 +84,7 @@ class Forest:
 
     def scale(self, log_ratios: np.ndarray, power: float) -> np.ndarray:
         """The log probabilities whose ratios to the prior are these, raised to a power."""
-        return special.log_softmax(power * log_ratios + np.log(self._prior), 1)
+        return scipy.special.log_softmax(power * log_ratios + np.log(self._prior), 1)
 
     def _table(self, values: Sequence[np.ndarray]) -> np.ndarray:
         table = np.array([values[i] for i in self._columns], float)
@@ -133,7 +133,7 @@ class Forest:
             is_leaf = level.column < 0
             ended = visits.take(is_leaf[visits.node].nonzero()[0])
             entries = ended.weight, (ended.row, (is_leaf.cumsum() - 1)[ended.node])
-            totals += sparse.coo_array(entries, (rows, len(leaves))) @ leaves
+            totals += scipy.sparse.coo_array(entries, (rows, len(leaves))) @ leaves
             visits = level.descend(table, visits)
         return np.log(totals / totals.sum(1, keepdims=True) / self._prior)
 

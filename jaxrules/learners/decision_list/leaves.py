@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from jaxrules.pytree import Pytree, static
 
@@ -12,14 +12,16 @@ def least_loss(counts: np.ndarray, loss: str) -> np.ndarray:
     """The total loss of the best leaf, which predicts the observed frequencies."""
     sizes = np.einsum("...k->...", counts)
     if loss == "log":
-        return special.xlogy(sizes, sizes) - np.einsum("...k->...", special.xlogy(counts, counts))
+        return scipy.special.xlogy(sizes, sizes) - np.einsum(
+            "...k->...", scipy.special.xlogy(counts, counts)
+        )
     return sizes - np.einsum("...k,...k->...", counts, counts) / np.where(sizes > 0, sizes, 1)
 
 
 def mean_loss(probs: np.ndarray, counts: np.ndarray, loss: str) -> float:
     """The mean loss of leaves that predict `probs`."""
     if loss == "log":
-        total = -special.xlogy(counts, probs).sum()
+        total = -scipy.special.xlogy(counts, probs).sum()
     else:
         total = (counts * (1 - 2 * probs + (probs**2).sum(-1, keepdims=True))).sum()
     return float(total / counts.sum()) + 0.0
@@ -71,8 +73,12 @@ class Leaves(Pytree):
         strengths = np.geomspace(0.5, 1000, 31)
         priors = strengths[:, None, None] * self.prior
         sizes = counts.sum(1, keepdims=True)
-        evidence = (special.gammaln(counts + priors) - special.gammaln(priors)).sum((1, 2))
-        evidence -= (special.gammaln(sizes + strengths) - special.gammaln(strengths)).sum(0)
+        evidence = (scipy.special.gammaln(counts + priors) - scipy.special.gammaln(priors)).sum(
+            (1, 2)
+        )
+        evidence -= (
+            scipy.special.gammaln(sizes + strengths) - scipy.special.gammaln(strengths)
+        ).sum(0)
         probs = (counts + priors) / (sizes + strengths[:, None, None])
-        probs = np.tensordot(special.softmax(evidence), probs, 1)
+        probs = np.tensordot(scipy.special.softmax(evidence), probs, 1)
         return probs / probs.sum(1, keepdims=True)

@@ -10,7 +10,7 @@ import math
 from typing import Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from jaxrules.data.columns import FIRST_CATEGORY, OTHER
 from jaxrules.learners.decision_list.sample import TableSample
@@ -156,7 +156,7 @@ class CategoryBins:
     def cost(self, num_bins: np.ndarray | int) -> np.ndarray:
         """Names the size of the smaller side, then its members, then which side is meant."""
         fewer = np.minimum(num_bins, self.size - num_bins).clip(min=1)
-        members = -special.betaln(fewer + 1, self.size - fewer + 1) - math.log(self.size + 1)
+        members = -scipy.special.betaln(fewer + 1, self.size - fewer + 1) - math.log(self.size + 1)
         return members + np.log(fewer) + np.where(2 * fewer < self.size, math.log(2), 0)
 
 

@@ -9,6 +9,9 @@ def share_equally(
     weights: np.ndarray, outputs: np.ndarray, counted: np.ndarray, prior: np.ndarray | None = None
 ) -> np.ndarray:
     """Averages the weights of rules that agree on all `counted` rows, and have no `prior`."""
+    first = outputs[counted.argmax()].reshape(-1, len(weights))[0]
+    if len(set(first.tolist())) == len(weights):  # As a rule, one row tells them all apart.
+        return weights
     rows = np.flatnonzero(counted)
     groups = [list(range(len(weights))) if prior is None else np.flatnonzero(prior == 0).tolist()]
     # A few rows tell most rules apart, so the blocks start small.

@@ -197,9 +197,6 @@ class OnlineFit(Fit):
         bound = self.segments[-1].bound[-1]
         return f"OnlineFit(examples={self.examples}, loss={self.loss:.6f}, bound={bound:.4g})"
 
-    def __setstate__(self, state: Fields) -> None:
-        vars(self).update(state if "segments" in state else _from_finished_run(state))
-
     def _after(self, method: OnlineMethod, data: tables.Inputs) -> Self:
         state, next_weights, new = stream.run(method, self.state, data)
         count = self.examples + len(new.losses)
