@@ -64,7 +64,14 @@ def learning_curve(
     arms = dict(list(axes.items())[: trials.no_data_excess.ndim])
     for index, name in grids.series(arms):
         look, name = style.next_series(ax), style.joined(label, name)
-        _draw(ax, sizes[order], bands[(slice(None), *index)], capped[index], name or "median", look)
+        _draw(
+            ax,
+            sizes[order],
+            np.moveaxis(bands, 0, -2)[index],
+            capped[index],
+            name or "median",
+            look,
+        )
         thin = {"color": look["color"], "linewidth": 1}
         if metric is None and (start := trials.no_data_excess[index]) > _ROUNDING:
             ax.axhline(start, linestyle=":", label="no data", gid="no data", **thin)

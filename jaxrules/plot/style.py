@@ -70,7 +70,8 @@ def finish(ax: Axes, xlabel: str, ylabel: str, grid: bool = True) -> Axes:
         ax.spines[["top", "right"]].set_visible(False)
     if not (entries := _legend_entries(ax)):
         return ax
-    handles, look = list(entries.values()), {"frameon": False, "fontsize": "small"}
+    handles = list(entries.values())
+    look: dict[str, Any] = {"frameon": False, "fontsize": "small"}
     if not is_narrow(ax):
         ax.legend(handles, list(entries), loc="upper left", bbox_to_anchor=(1.01, 1), **look)
         return ax

@@ -188,7 +188,11 @@ def _draw_sizes(
         label = "more than tried" if marker == "^" else "the least tried"
         if where.any():
             is_new = label not in ax.get_legend_handles_labels()[1]
-            hollow = look | {"marker": marker, "markersize": 7, "markerfacecolor": "white"}
+            hollow: dict[str, Any] = look | {
+                "marker": marker,
+                "markersize": 7,
+                "markerfacecolor": "white",
+            }
             ends = np.minimum(sizes.found[where], tried.max())
             ax.plot(x[where], ends, linestyle="", label=label if is_new else "", **hollow)
 

@@ -1,6 +1,6 @@
 """Reads the rule and the examples that an entry point is to train on."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Mapping, Sized
 from typing import Any
 
 import jax
@@ -119,7 +119,7 @@ def frame_columns(x: Any) -> dict[str, frames.Names]:
     return columns
 
 
-def in_order(x: Any, columns: dict[str, frames.Names]) -> Any:
+def in_order(x: Any, columns: Mapping[str, frames.Names | None]) -> Any:
     """`x` with its data frames' columns in the order of `frame_columns`."""
     x = frames.in_order("x", x, columns.get("x"))
     return _map_frames(lambda path, frame: frames.in_order(path, frame, columns.get(path)), x)

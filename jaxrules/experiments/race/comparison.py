@@ -86,6 +86,7 @@ class Curve(History):
       learning_rate: the rate that tuning chose, if any.
     """
 
+    _: dataclasses.KW_ONLY
     name: str = static()
     seconds: np.ndarray
     excess: np.ndarray
@@ -112,10 +113,12 @@ class Curve(History):
         learning_rate: float | None,
         **others: ArrayLike | None,
     ) -> None:
-        fields = {"name": name, "step": step, "passes": passes, "seconds": seconds, "gap": gap}
+        fields: dict[str, Any] = {"name": name, "step": step, "passes": passes, "gap": gap}
         fields |= {"excess": excess, "weights": weights, "reached": reached, "status": status}
-        fields |= {"floor": floor, "compile_seconds": compile_seconds, "held_out": None}
-        self._set(**_with_defaults(fields | others), learning_rate=learning_rate)
+        fields |= {"floor": floor, "compile_seconds": compile_seconds, "seconds": seconds}
+        self._set(
+            **_with_defaults(fields | {"held_out": None} | others), learning_rate=learning_rate
+        )
 
     @property
     def is_certified(self) -> bool:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -39,6 +39,7 @@ class Experiment:
     ) -> None:
         self.is_builtin = _is_builtin([(arm.task, [c.plan for c in arm.cells]) for arm in arms])
         self._compiler = programs.Compiler(fresh=not self.is_builtin)
+        self._shapes: dict[Hashable, Outcome] = {}
         self.templates = [self._find_template(arm.cells[0], seeds[0]) for arm in arms]
         # A trial that cannot be traced has now run once, and compiled what it needs.
         traceable = all(arm.task.traceable for arm in arms)
@@ -66,8 +67,11 @@ class Experiment:
         job, stream = self._job(cell), cell.streams(np.array([seed]))[0]
         if not job.traceable:
             return jax.tree.map(np.asarray, job.whole(stream))
-        with self._compiler.tracing():
-            return jax.eval_shape(_Trial.whole, job, stream)
+        leaves, structure = jax.tree.flatten(job)
+        if (form := (structure, *map(jax.typeof, leaves))) not in self._shapes:
+            with self._compiler.tracing():
+                self._shapes[form] = jax.eval_shape(_Trial.whole, job, stream)
+        return self._shapes[form]
 
     def _job(self, cell: Cell) -> "_Trial":
         return _Trial(cell.task, cell.plan.resized(cell.sample_size))

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-_LABELLED = {"task": "tasks", "solver": "solvers"}
 _SHARED = ("epsilons", "deltas", "seeds", "loss_name", "distance", "guaranteed", "tasks", "solvers")
 
 
@@ -130,19 +129,19 @@ class Trials(text.Summarised):
         Returns:
           The part of the grid.
         """
-        keys, index, dropped = {"task": task, "solver": solver}, [], {}
-        for name, field in _LABELLED.items():
-            labels = [] if getattr(self, field) is None else getattr(self, field).tolist()
-            found = [i for i, label in enumerate(labels) if label in (keys[name], str(keys[name]))]
-            if keys[name] is None:
+        keys = {"task": task, "solver": solver}
+        index: list[int | slice] = []
+        for name, key in keys.items():
+            labels = self.axes[name].tolist() if name in self.axes else []
+            if key is None:
                 index += [slice(None)] * bool(labels)
-            elif not found:
-                raise ValueError(
-                    f"{name} must be one of the sweep's, {labels}; got {keys[name]!r}."
-                )
+            elif key in labels or str(key) in labels:
+                index.append(labels.index(key if key in labels else str(key)))
             else:
-                index.append(found[0])  # type: ignore[arg-type]
-                dropped[field] = None
+                raise ValueError(f"{name} must be one of the sweep's, {labels}; got {key!r}.")
+        dropped: dict[str, Any] = {
+            f"{name}s": None for name, key in keys.items() if key is not None
+        }
         fields = {name: value for name, value in vars(self).items() if name not in _SHARED}
         part = jax.tree.map(lambda x: x[(*index, ...)], fields)
         return dataclasses.replace(

@@ -22,7 +22,8 @@ from jaxrules.rules.base import shift_probs
 from jaxrules.solvers import Newton, Problem, Solver, slices
 from jaxrules.solvers.problems import PROBLEMS
 
-# A plan's exact arithmetic takes as long as dozens of trials, and tasks of one shape share it.
+# These take as long as dozens of trials, and tasks of one shape share them.
+_sample_estimate = functools.lru_cache(1024)(bounds.mixture_sample_estimate)
 _plan_by_name = functools.lru_cache(1024)(pac.plan)
 
 
@@ -158,7 +159,7 @@ class MixtureTask(SolverTask[MixturePlan]):
         )
 
     def sample_estimate(self, epsilon: float, delta: float) -> float:
-        return bounds.mixture_sample_estimate(epsilon, delta, self.num_rules)
+        return _sample_estimate(epsilon, delta, self.num_rules)
 
     def job(self, plan: MixturePlan) -> TrialJob:
         settings = plan.sample_size, plan.solver or Newton(), plan.outer_shift, self.least_loss

@@ -10,6 +10,7 @@ of a set is true, by inclusion and exclusion. Moments add up over rows.
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import chex
@@ -141,7 +142,9 @@ def _best_list(x: Array, counts: Array, max_rules: int, loss: str) -> DecisionLi
 
 def _subcube_counts(moments: Array, level: _Level) -> Array:
     """(K, sets * 2^j). Within a set, a subcube's mask holds the values of its variables."""
-    signs = functools.reduce(np.kron, [[[1, 0], [-1, 1]]] * level.sets.shape[1], np.ones((1, 1)))
+    signs = np.ones((1, 1))
+    for _ in level.sets.T:
+        signs = np.kron(signs, [[1, 0], [-1, 1]])
     counts = jnp.tensordot(moments[:, level.subsets], signs.astype(moments.dtype), 1)
     return jnp.maximum(counts, 0).reshape(len(moments), -1)
 
@@ -158,17 +161,15 @@ def _walk_back(levels: list[_Level], spent: Array, costs: Array) -> tuple[Array,
     end, most = (spent + costs).argmin(), len(levels) - 1
     if not most:
         return jnp.zeros((0, 4)), end[None]
+
     # The sets of all levels in one table, with each one's first subcube and its parents' rows.
-    sizes = np.concatenate([np.full(len(level.sets), j) for j, level in enumerate(levels)])
-    sets, parents = (
-        np.concatenate(
-            [np.pad(part(level), ((0, 0), (0, most - j))) for j, level in enumerate(levels)]
-        )
-        for part in (lambda level: level.sets, _parent_rows)
-    )
-    sizes, sets, parents, starts = map(
-        jnp.asarray, (sizes, sets, parents, np.cumsum(2**sizes) - 2**sizes)
-    )
+    def table(part: Callable[[_Level], np.ndarray]) -> Array:
+        padded = (np.pad(part(level), ((0, 0), (0, most - j))) for j, level in enumerate(levels))
+        return jnp.asarray(np.concatenate(list(padded)))
+
+    lengths = np.arange(most + 1).repeat([len(level.sets) for level in levels])
+    sizes, starts = jnp.asarray(lengths), jnp.asarray(np.cumsum(2**lengths) - 2**lengths)
+    sets, parents = table(lambda level: level.sets), table(_parent_rows)
     bits = 2 ** jnp.arange(most)
 
     def undo(place: tuple[Array, Array], j: Array) -> tuple[Any, tuple[Array, Array]]:
