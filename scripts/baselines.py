@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from jax.scipy.linalg import cho_factor, cho_solve
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, minimize
 
@@ -152,43 +151,3 @@ def plain_descent(
         (start, direction(start), 0),
     )
     return weights, steps
-
-
-@jax.jit
-def newton_sketch(table: Array) -> Array:
-    """Bare SQP, no checks, line search or exact zeros. Needs float64."""
-    m, s = table.shape
-
-    def subproblem(hessian: Array, linear: Array) -> Array:
-        def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
-            x, z, count = state
-            factor = cho_factor(hessian + jnp.diag(z / x), lower=True)
-            residual = hessian @ x + linear - z
-
-            def move(target: Array) -> tuple[Array, ...]:
-                dx = cho_solve(factor, target / x - residual)
-                dz = (target - z * dx) / x
-                return dx, dz, 1 / jnp.maximum(1, jnp.max(jnp.r_[-dx / x, -dz / z]) / 0.995)
-
-            dx, dz, length = move(-x * z)
-            centring = ((x + length * dx) @ (z + length * dz) / (x @ z)) ** 3
-            dx, dz, length = move(centring * (x @ z) / s - x * z - dx * dz)
-            return x + length * dx, z + length * dz, count + 1
-
-        start = (jnp.full(s, 1 / s), jnp.ones(s), 0)
-        return jax.lax.while_loop(lambda c: (c[0] @ c[1] > 1e-12) & (c[2] < 40), advance, start)[0]
-
-    def at(weights: Array, count: Array) -> tuple[Array, ...]:
-        mixed = table @ weights
-        return weights, mixed, (1 / mixed) @ table / m, count
-
-    def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        weights, mixed, ratios, count = state
-        scaled = table / mixed[:, None]
-        hessian = scaled.T @ scaled / m * (1 + 1e-10 * jnp.eye(s))
-        move = subproblem(hessian, 1 - ratios - hessian @ weights) - weights
-        weights += move / jnp.maximum(1, jnp.max(-(table @ move) / mixed) / 0.9)
-        return at(weights / weights.sum(), count + 1)
-
-    start = at(jnp.full(s, 1 / s), jnp.array(0))
-    return jax.lax.while_loop(lambda c: (jnp.log(c[2].max()) > 1e-8) & (c[3] < 60), step, start)[0]

@@ -17,8 +17,6 @@ from tests import children, oracles
 from tests.experiments.tasks import REALISABLE
 from tests.oracles import A
 
-pytestmark = pytest.mark.compiler
-
 
 def use_the_second_device():
     used, put = set(), jax.device_put
@@ -60,6 +58,7 @@ def shard_rows():
             assert not re.search(r"f64\[8192,4\]", lowered.compile().as_text())  # Never gathered.
 
 
+@pytest.mark.compiler
 def test_the_default_device_and_sharded_rows():
     calls = "t.use_the_second_device(); t.shard_rows()"
     children.run(f"import {__name__} as t; {calls}", devices=2)
@@ -89,6 +88,7 @@ class Hungry(jaxrules.Task):
 
 
 @pytest.mark.parametrize("foreseen", [True, False])
+@pytest.mark.compiler
 def test_chunks_shrink_to_the_devices_memory(monkeypatch, foreseen):
     run, needs = programs.Program.run, []
 

@@ -60,7 +60,6 @@ def interrupt_each(store):
     assert jaxrules.read_store(store)["epsilon"].tolist() == [1, 1]
 
 
-@pytest.mark.compiler
 @pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
 def test_ctrl_c_stops_all_work_and_finished_trials_stay(tmp_path):
     children.run(f"from {__name__} import interrupt_each; interrupt_each({str(tmp_path)!r})")

@@ -32,6 +32,7 @@ def test_instances_are_frozen():
         Checked(1.0).replace(valeu=2.0)
 
 
+@pytest.mark.compiler
 def test_jit_tells_classes_with_equal_fields_apart():
     def make(number):
         class Numbered(Pytree):

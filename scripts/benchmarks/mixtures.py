@@ -1,12 +1,13 @@
 """`fit_mixture` under log loss, from NumPy input and with its checks, beside SLSQP and mixsqp."""
 
+import functools
 import statistics
 import time
 
 import baselines
 import jax
 import numpy as np
-from timing import in_new_process, seconds, warm
+from timing import in_new_process, in_release, seconds, warm
 from workloads import WORKLOADS, log_gap
 
 import jaxrules
@@ -14,8 +15,8 @@ from jaxrules import text
 
 LIMIT = 15.0
 HEADER = [
-    *("workload", "shape", "warm", "passes", "gap", "SLSQP", "mixsqp", "ratio"),
-    *("first call", "sketch's", "ratio"),
+    *("workload", "shape", "warm", "gap", "SLSQP", "mixsqp", "ratio"),
+    *("first call", "0.2.0's first call", "0.2.0 warm"),
 ]
 
 
@@ -39,30 +40,30 @@ def time_slsqp(table: np.ndarray, good_loss: float) -> float:
     return statistics.median(times) if mean_loss(table, weights) <= good_loss else np.inf
 
 
-def first_call(name: str, seed: int, sketch: bool) -> float:
+def first_and_warm(name: str, seed: int) -> tuple[float, float]:
     generate, m, s = WORKLOADS[name]
-    table = generate(m, s, seed)
-    jax.block_until_ready(jax.numpy.ones(1) + 1)  # Starting the backend is no part of either.
-    with jax.enable_x64(True):
-        return seconds(lambda: (baselines.newton_sketch if sketch else jaxrules.fit_mixture)(table))
+    fit = functools.partial(jaxrules.fit_mixture, generate(m, s, seed))
+    jax.block_until_ready(jax.numpy.ones(1) + 1)  # Starting the backend is no part of it.
+    return seconds(fit), warm(fit)
 
 
 def measure(name: str, seed: int) -> list[str]:
     generate, m, s = WORKLOADS[name]
     table = generate(m, s, seed)
     fit = jaxrules.fit_mixture(table)
-    ours, one_pass = warm(lambda: jaxrules.fit_mixture(table)), warm(lambda: table @ fit.weights)
+    (first, ours), before = (
+        run(first_and_warm, name, seed) for run in (in_new_process, in_release)
+    )
     good_loss = mean_loss(table, fit.weights) + 1e-6
     slsqp, runs = time_slsqp(table, good_loss), baselines.mixsqp(table)
     mixsqp = min(
         (t for t, weights in runs if mean_loss(table, weights) <= good_loss), default=np.inf
     )
-    first, sketch = (in_new_process(first_call, name, seed, sketch) for sketch in (False, True))
     return [
-        *(name, f"{m:,} x {s}", f"{ours:.3g}", f"{ours / one_pass:.0f}"),
+        *(name, f"{m:,} x {s}", f"{ours:.3g}"),
         *(f"{log_gap(table, fit.weights):.0e}", f"{slsqp:.3g}"),
         *(f"{mixsqp:.3g}" if runs else "absent", f"{min(slsqp, mixsqp) / ours:.1f}"),
-        *(f"{first:.2f}", f"{sketch:.2f}", f"{first / sketch:.1f}"),
+        *(f"{first:.2f}", f"{before[0]:.2f}", f"{before[1]:.3g}"),
     ]
 
 

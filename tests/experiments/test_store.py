@@ -111,6 +111,7 @@ def test_a_redefined_class_gives_new_trials_and_its_old_store_is_refused(tmp_pat
 
 
 @pytest.mark.parametrize("reader", ["traced", "jitted", "callback", "untraceable"])
+@pytest.mark.compiler
 def test_a_file_that_the_trial_reads_counts(tmp_path, reader):
     setting, store = tmp_path / "setting", tmp_path / "store"
 

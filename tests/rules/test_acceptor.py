@@ -83,6 +83,7 @@ def test_no_columns_means_empty_strings():
 
 
 @pytest.mark.parametrize("chance", [0.5, 0.3])
+@pytest.mark.compiler
 def test_long_strings_do_not_underflow(chance):
     x, y = np.zeros((1, 2000), int), np.array([1])
     value, gradient = jax.value_and_grad(log_loss)(survival(chance), x, y)

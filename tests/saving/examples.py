@@ -39,6 +39,7 @@ INPUTS = {
     "GeometricMean": [0],
     "LogLinearPool": [[0.1, 0.7]],
     "Mixture": [0],
+    "NextLetter": [[0, -1]],
     "Shifted": [0],
     "Table": [0],
     "TemperedMixture": [[0.1, 0.7]],
@@ -52,6 +53,7 @@ INPUTS = {
     "ReductionFit": [0],
     "RegressionFit": {"shy": [0.1], "bold": [0.7]},
     "RuleFit": [0],
+    "SequenceFit": ["", "or"],
     "StackFit": {"shy": [0.1], "bold": [0.7]},
 }
 
@@ -90,6 +92,8 @@ def models():
     found = [
         next(part for part in parts if isinstance(part, jaxrules.LogLinearPool)),
         stack,
+        jaxrules.NextLetter([[1], [1]], [[1.0, 0.0], [0.5, 0.5]]),
+        jaxrules.fit_sequences(["oc", "orc", "orrc"], effort=0.01),
         jaxrules.Gated([COIN, BENT], gate=COIN),
         jaxrules.GeometricMean([COIN, COIN.shift(0.5)], [0.5, 0.5]),
         jaxrules.TemperedMixture([[0.25], [0.75]], powers=[2.0], epsilon=0.001),
@@ -167,6 +171,7 @@ if __name__ == "__main__":
             jaxrules.run_trial(jaxrules.make_task("interior", 2, 2), jax.random.key(0), 100),
         ],
         "pandas": FunctionRule(linear, PANDAS_VALUES),
+        "deviation": jaxrules.Deviation(1, "r", ("c",)),
         "dfa": made["AcceptorFit"].nearest_dfa(),
         "values": FunctionRule(linear, VALUES),
     }

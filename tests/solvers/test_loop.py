@@ -105,6 +105,7 @@ def test_arguments_of_the_wrong_type_are_named():
         solve(LogProblem(A), "newton")
 
 
+@pytest.mark.compiler
 def test_large_batches_do_not_hang_lapack():
     tables = np.random.default_rng(0).random((256, 64, 32))
     assert jax.vmap(solve)(LogProblem(tables)).converged.all()

@@ -33,6 +33,7 @@ def test_column_order_start_and_row_scale_change_nothing(seed):
 
 
 @pytest.mark.parametrize("shape", [(2, 3), (60, 12), (20, 300), (20_000, 4)], ids=str)
+@pytest.mark.compiler
 def test_hard_tables_weights_and_starts(shape):
     m, s = shape
     rng = np.random.default_rng(m)
@@ -117,12 +118,14 @@ def test_a_loose_tolerance_never_sends_it_uphill_among_collinear_rules():
     assert solution.steps <= 2
 
 
+@pytest.mark.compiler
 def test_float32_stays_close_where_repeated_rows_round_alike():
     table = np.repeat(np.float32([[0.613, 0.2], [0.2, 0.613]]), [12_288, 8_192], 0)
     weights = np.array(solve(LogProblem(table)).weights, float)
     assert oracles.log_gap(table.astype(float), weights / weights.sum()) < 2e-5
 
 
+@pytest.mark.compiler
 def test_float32_certifies_a_long_table():
     table = workloads.stacking(300_000, 4).astype(np.float32)
     solution = solve(LogProblem(table))
@@ -130,6 +133,7 @@ def test_float32_certifies_a_long_table():
     assert oracles.log_gap(table.astype(float), solution.weights) < 2e-5
 
 
+@pytest.mark.compiler
 def test_an_unreachable_tolerance_stalls_early():
     tables = np.stack([workloads.stacking(60, 12, seed) for seed in range(8)])
     batch = jax.device_get(jax.vmap(solve, (0, None))(LogProblem(tables), Newton(jnp.array(-1.0))))

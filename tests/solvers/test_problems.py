@@ -12,6 +12,7 @@ from tests import oracles
 @pytest.mark.usefixtures("x64")
 @pytest.mark.parametrize("rows", [20, 4200, 2 * curvature.BLOCK_ROWS + 3])
 @pytest.mark.parametrize("loss", ["log", "quadratic"])
+@pytest.mark.compiler
 def test_closed_forms_match_autodiff(loss, rows):
     rng = np.random.default_rng(0)
     probs, labels = oracles.classifiers(rng, rows, 4)
