@@ -142,7 +142,7 @@ def _best_list(x: Array, counts: Array, max_rules: int, loss: str) -> DecisionLi
 
 def _subcube_counts(moments: Array, level: _Level) -> Array:
     """(K, sets * 2^j). Within a set, a subcube's mask holds the values of its variables."""
-    signs = np.ones((1, 1))
+    signs: np.ndarray = np.ones((1, 1))
     for _ in level.sets.T:
         signs = np.kron(signs, [[1, 0], [-1, 1]])
     counts = jnp.tensordot(moments[:, level.subsets], signs.astype(moments.dtype), 1)
