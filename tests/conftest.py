@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import jax
@@ -8,6 +9,9 @@ from jaxrules import builds
 # A silent broadcast or change of dtype is a bug, and users may run with these settings on.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
+
+# Tracing makes millions of objects, and the collector would keep walking over them.
+gc.set_threshold(100_000, 20, 100)
 
 
 @pytest.fixture

@@ -12,13 +12,14 @@ from jaxrules.losses import LOSSES
 from jaxrules.solvers import Problem
 from jaxrules.solvers.base import NAMED
 
-_TASK_ONLY = ("task", "points", "rules", "task_seed")
+_TASK_ONLY = ("task", "points", "rules", "task_seed", "noise")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--solvers", nargs="+", choices=sorted(NAMED), metavar="NAME", help="any of %(choices)s")
     add("--tol", type=float, default=1e-6, metavar="GAP", help="the gap to reach (default: 1e-6)")
+    add("--measure", choices=("gap", "excess"), default="gap", help="what --tol limits")
     add("--loss", choices=LOSSES, default="log", help="default: log")
     add("--max-steps", type=int, metavar="N", help="default: 10000, or for Descent its own cap")
     add("--learning-rates", type=float, nargs="+", metavar="R", help="those to try for optax")
@@ -46,6 +47,7 @@ def run(options: argparse.Namespace) -> str:
         problem,
         _solvers(options, num_labels),
         tol=options.tol,
+        measure=options.measure,
         max_steps=options.max_steps,
         learning_rates=options.learning_rates,
     )

@@ -112,7 +112,7 @@ class Trials(text.Summarised):
 
     @property
     def converged(self) -> np.ndarray:
-        """Whether each trial's solver reached its stop test."""
+        """Whether each trial's solver converged."""
         return self.status == Status.CONVERGED
 
     @property

@@ -9,6 +9,7 @@ from jax import Array
 from jaxrules.certificates.stopping import Progress, StoppingRule
 from jaxrules.experiments.task import Options, Outcome, Plan, Task
 from jaxrules.experiments.tasks.mixture import MixturePlan, MixtureTask
+from jaxrules.experiments.truth import Truth
 from jaxrules.losses import read_loss
 from jaxrules.sampling import draw_counts
 
@@ -46,6 +47,9 @@ class CertifiedTask(Task[CertifiedPlan]):
         if not isinstance(self.task, MixtureTask):
             raise ValueError(f"task must be a MixtureTask; got {type(self.task).__name__}.")
         return self.replace(task=self.task.prepare(loss))
+
+    def truth(self) -> Truth:
+        return self.task.truth()
 
     def plan(self, epsilon: float, delta: float, options: Options) -> CertifiedPlan:
         sizes = self.task.num_rules, self.task.num_labels
