@@ -209,7 +209,8 @@ class Search:
         starts = np.concatenate([[True], keys[1:] != keys[:-1]])
         index, firsts = starts.cumsum() - 1, order[starts]
         loads, *counts = (np.bincount(index, row[order]) for row in (groups.loads, *groups.counts))
-        return Groups(*(field[firsts] for field in groups[:3]), loads, np.stack(counts))
+        owners, states, suffixes = (field[firsts] for field in groups[:3])
+        return Groups(owners, states, suffixes, loads, np.stack(counts))
 
 
 def _busiest(beam: MergeBeam, edges: np.ndarray) -> np.ndarray:

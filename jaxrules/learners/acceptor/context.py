@@ -63,13 +63,13 @@ class Context:
 
     def follower(self, sample: StringSample, rejected: int | None) -> Follower:
         """A search by next letters too. One state is kept for its sink."""
-        options = {"exact": self.settings.exact, "rejected": rejected}
-        return Follower(sample, self.max_states - 1, self.rng, self.tick, **options)
+        most, exact = self.max_states - 1, self.settings.exact
+        return Follower(sample, most, self.rng, self.tick, rejected=rejected, exact=exact)
 
-    def enter(self, method: str, merger: Merger, found: Found) -> None:
+    def enter(self, method: str, merger: Merger, found: Found, least_doubt: float = 0.0) -> None:
         """Enters a DFA of the training words in the contest."""
         self.dfas[method] = merger, found
-        self.contest.enter(method, self.acceptor(found, self.training))
+        self.contest.enter(method, self.acceptor(found, self.training, least_doubt))
 
     def acceptor(self, found: Found, sample: StringSample, least_doubt: float = 0.0) -> Acceptor:
         """The DFA with label probabilities or, for an accepting set, as near to that as it gets."""

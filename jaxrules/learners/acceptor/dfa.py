@@ -46,7 +46,9 @@ class DFA:
         words = words_of.read_words(x, self.alphabet, self.columns, self.unseen)
         words, is_foreign = words_of.without_foreign(words, self.alphabet)
         labels = self.labels[tables.ends(self.table, words)]
-        return np.where(is_foreign, self.reject_label, labels) if is_foreign.any() else labels
+        if is_foreign.any():
+            return np.where(is_foreign, np.asarray(self.reject_label), labels)
+        return labels
 
     def path(self, string: Iterable[Hashable]) -> np.ndarray:
         """The states that one string visits.

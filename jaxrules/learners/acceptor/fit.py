@@ -161,7 +161,7 @@ def _require_exact(method: str, words: list[Word], index: np.ndarray, repeats: n
     if method == "gradient":
         raise ValueError("exact=True needs state merging; use method='auto' or 'merging'.")
     firsts: dict[Word, int] = {}
-    for row in np.flatnonzero(repeats):
+    for row in np.flatnonzero(repeats).tolist():
         if index[first := firsts.setdefault(words[row], row)] != index[row]:
             raise ValueError(
                 f"exact=True, but rows {first} and {row} give one string two labels. Correct "

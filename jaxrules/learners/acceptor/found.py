@@ -41,7 +41,10 @@ class Found(NamedTuple):
         return bool((np.count_nonzero(self.counts, 0) <= 1).all())
 
     def outputs(self, sample: StringSample, least_doubt: float = 0.0) -> np.ndarray:
-        """Each state's (S, K) label probabilities, from all words of `sample` and their weights."""
+        """Each state's (S, K) label probabilities, from all words of `sample` and their weights.
+
+        They are shifted towards the uniform distribution by at least `least_doubt`.
+        """
         size = len(self.completed)
         if sample.num_labels == 1:
             return np.ones((size, 1))

@@ -40,7 +40,10 @@ def follow(context: Context) -> None:
         follower = context.follower(sample, rejected)
         begun.append((follower, follower.begin(deadline=work)))
     follower, found = min(begun, key=lambda pair: pair[1].length / pair[0].baseline)
-    context.enter("following", follower, follower.search(found, work, explore=True))
+    found = follower.search(found, work, explore=True)
+    # The letters do not show how often the DFA will err, so its probabilities are calibrated.
+    error = context.contest.error(context.contest.score("", context.acceptor(found, sample)))
+    context.enter("following", follower, found, min(2 * error, 0.99))
 
 
 def tidy(context: Context) -> None:
@@ -134,8 +137,8 @@ def _conclude_walks(context: Context, work: float) -> tuple[Candidate | None, fl
     found = follower.search(follower.build_whole(found.table), work, explore=True)
     is_valid = found.is_exact or not context.settings.exact
     if is_valid if has_won else found.is_exact and found.length < follower.baseline:
-        # The letters do not show how often the DFA will err, but the contest did.
-        return _final(context, "following", found, contest.error(contest.best("following"))), 0
+        error = contest.error(contest.best("following"))  # With every word, expect half as much.
+        return _final(context, "following", found, error), 0
     return None, follower.suffixes.work
 
 

@@ -164,8 +164,9 @@ class AcceptorFit(Fit):
         )
         transitions, outputs = self.rule.transitions, self.rule.outputs
         notes = [f"{self.classes[row.argmax()]} ({row.max():.2f})" for row in outputs]
-        shown = np.nonzero(transitions >= threshold)
-        return drawing.draw(drawing.Moves(*shown, transitions[shown]), notes, self.alphabet)
+        states, letters, targets = shown = np.nonzero(transitions >= threshold)
+        moves = drawing.Moves(states, letters, targets, transitions[shown])
+        return drawing.draw(moves, notes, self.alphabet)
 
     def summary(self) -> text.Report:
         """The acceptor's size and origin, and how each method fared.

@@ -228,13 +228,13 @@ class SequenceFit(Fit):
         Returns:
           A report, which prints as text.
         """
-        # Good and Turing's estimate, of strings rather than steps.
-        novelty = min(
-            np.count_nonzero((self.counts > 0) & (self.counts <= 1)) / self.counts[:, -1].sum(), 1
-        )
+        # Good-Turing: a new string takes a new step about as often as old ones took a unique step.
+        unique = np.count_nonzero((self.counts > 0) & (self.counts <= 1))
+        novelty = min(unique / self.counts[:, -1].sum(), 1)
+        transitions = int(np.count_nonzero(self.counts[:, :-1]))
         return text.Report(
             f"Automaton of {counted(self.states, 'state')} and "
-            f"{counted(np.count_nonzero(self.counts[:, :-1]), 'transition')} over "
+            f"{counted(transitions, 'transition')} over "
             f"{counted(len(self.alphabet), 'letter')}.\n"
             f"On the {counted(self.distinct, 'distinct string')} given: log loss {self.loss:.4f} "
             f"a step.\nExpect it to flag about {novelty:.1%} or more of new strings like these."
