@@ -66,9 +66,9 @@ class Follower(Merger):
         return LITTLE_NOISE
 
     def _damage(self, found: Found) -> np.ndarray:
-        """Mostly a small change, since one pass seldom rebuilds much as well as it was."""
+        """A small change, which suits a DFA that is nearly right, or a large one."""
         table, size, rng = found.table, len(found.table), self.rng
-        kind, state = rng.integers(6), rng.integers(size)
+        kind, state = rng.integers(10), rng.integers(size)
         if kind == 0:  # Little-used transitions, and so the states behind them.
             traffic = self.code.tally(self.suffixes.run(table)[2], size)
             level = traffic.max() ** rng.uniform(0, 0.7)
@@ -81,7 +81,12 @@ class Follower(Merger):
             return tables.without(table, np.arange(size) == state)
         if kind == 3:  # One state's transitions.
             return np.where(np.arange(size)[:, None] == state, OPEN, table)
-        return self._near_start(table)
+        lost_states, lost_edges = 0.5 * 25 ** -rng.random(2)
+        if kind % 2:
+            table = tables.without(table, rng.random(size) < lost_states)
+        else:
+            table = self._near_start(table)
+        return np.where(rng.random(table.shape) < lost_edges, OPEN, table)
 
     def _label_prior(self) -> np.ndarray:
         # Where most transitions are missing, a string is rejected unless the automaton provides.

@@ -13,7 +13,7 @@ from jaxrules.learners.acceptor.context import Context
 from jaxrules.learners.acceptor.following import Follower
 from jaxrules.learners.acceptor.found import Found
 from jaxrules.learners.acceptor.gradient import descend, retrain, track_positions
-from jaxrules.learners.acceptor.merging import SECOND
+from jaxrules.learners.acceptor.merging import SECOND, UNEXPLAINED
 from jaxrules.learners.acceptor.selection import Candidate, Contest
 
 Strategy = Callable[[Context], None]
@@ -101,11 +101,15 @@ def _conclude(context: Context) -> Candidate:
     """Goes on merging with the held-out words too, and keeps the DFA if it should do best."""
     contest, settings = context.contest, context.settings
     winner, merged, work = contest.winner(), contest.best("merging"), LAST_WORK * settings.effort
-    if winner.method in ("following", "constant") and "following" in context.dfas:
-        final, spent = _conclude_walks(context, work)
-        if final:
-            return final
-        work = max(work - spent, work / 3)
+    walks, begun = None, context.dfas.get("following")
+    if _are_walks(context):
+        if walks := _conclude_walks(context, work):
+            return walks
+    elif begun and (
+        winner.method == "following" or (winner.method == "constant" and begun[1].is_exact)
+    ):
+        work /= 2  # Either kind of evidence may yet prevail.
+        walks = _conclude_walks(context, work)
 
     found = context.dfas["merging"][1]
     is_perfect = found.is_exact and not contest.error(merged)
@@ -117,29 +121,30 @@ def _conclude(context: Context) -> Candidate:
     if settings.exact:  # The held-out words may contradict that DFA.
         options.append(merger.build_whole(merger.blank).table)
     found = merger.search(merger.best_of(options), work, explore=not is_perfect)
+    if walks:
+        rival = merger.describe(edits.nearest_table(walks.rule))
+        if found.length > min(rival.length, UNEXPLAINED * merger.constant.length):
+            return walks
     final = _final(context, "merging", found)
     # The DFA has now seen the held-out words. It may have gained up to its own length by that.
     expected = final.loss + codes.table_length(found.table) / found.counts.sum()
-    return final if must_be_dfa or expected <= winner.loss else winner
+    return final if must_be_dfa or walks or expected <= winner.loss else winner
 
 
-def _conclude_walks(context: Context, work: float) -> tuple[Candidate | None, float]:
-    """The last search by next letters, and its work.
+def _conclude_walks(context: Context, work: float) -> Candidate | None:
+    """The last search by next letters.
 
     If they did not win the contest, they must explain every label, and compress the sample.
     """
     contest, (first, found) = context.contest, context.dfas["following"]
-    has_won = contest.winner().method == "following"
-    if not (has_won or found.is_exact):
-        return None, 0
     assert isinstance(first, Follower)
     follower = context.follower(context.sample, first.rejected)
     found = follower.search(follower.build_whole(found.table), work, explore=True)
-    is_valid = found.is_exact or not context.settings.exact
-    if is_valid if has_won else found.is_exact and found.length < follower.baseline:
-        error = contest.error(contest.best("following"))  # With every word, expect half as much.
-        return _final(context, "following", found, error), 0
-    return None, follower.suffixes.work
+    has_won = contest.winner().method == "following" and not context.settings.exact
+    if not (has_won or (found.is_exact and found.length < follower.baseline)):
+        return None
+    error = contest.error(contest.best("following"))  # With every word, expect half as much.
+    return _final(context, "following", found, error)
 
 
 def _final(context: Context, method: str, found: Found, least_doubt: float = 0.0) -> Candidate:

@@ -21,6 +21,7 @@ SECOND = 1e8  # About so much work takes a second.
 LITTLE_NOISE = 1e-4
 BORROWING = 1 / 3  # How often a line repairs the best automaton in place of its own.
 REACH = 1.5  # Progress counts only in lines whose length is within this factor of the best.
+UNEXPLAINED = 0.75  # Of the constant rule's length.
 LEAST_ROOM = 96  # Poor merges multiply states, so a search may add only so many at a time.
 
 
@@ -136,7 +137,7 @@ class Merger:
 
     def _patience(self, best: Found, explore: bool) -> int:
         """How many attempts may fail in a row: most while the labels are still unexplained."""
-        is_unexplained = best.length > 0.75 * self.constant.length
+        is_unexplained = best.length > UNEXPLAINED * self.constant.length
         return len(best.table) + self.patience * (1 if not explore else 8 if is_unexplained else 2)
 
     def _attempt(self, line: _Line, best: Found, deadline: float) -> Found | None:
