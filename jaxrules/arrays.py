@@ -23,6 +23,14 @@ def as_leaf(values: Any) -> Any:
     )
 
 
+def fresh(tree: Any) -> Any:
+    """The tree with a new view of each NumPy array, for a float64 call on users' own arrays.
+
+    jax 0.10 would pass on the float32 copy that it made when a user's `jit` closed over one.
+    """
+    return jax.tree.map(lambda leaf: leaf.view() if isinstance(leaf, np.ndarray) else leaf, tree)
+
+
 def as_float(values: ArrayLike) -> Array:
     """A JAX array of at least single precision. Integers take the default float type."""
     values = jnp.asarray(values)

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxrules import machine, programs
+from jaxrules import arrays, machine, programs
 from jaxrules.pytree import Pytree
 
 _FEWEST_LANES = 16
@@ -155,7 +155,8 @@ class Runner:
 
     def _place(self, job: Job) -> Job:
         everywhere = self._mesh and NamedSharding(self._mesh, PartitionSpec())
-        return jax.device_put(job, everywhere or self._devices[0]) if job.traceable else job
+        place = everywhere or self._devices[0]
+        return jax.device_put(arrays.fresh(job), place) if job.traceable else job
 
     def _within_memory(self, job: Job, pace: Pace, items: Any, lanes: int) -> tuple[Any, int]:
         """The results, and how many were computed at once."""

@@ -36,3 +36,12 @@ def test_every_fit_meets_the_contract(name):
     before = copy.deepcopy(probs)
     probs[:] = 0  # What a fit returns is the caller's own.
     assert_array_equal(fit.predict_proba(x), before)
+
+
+def test_arrays_that_a_users_float32_jit_closed_over_still_serve_entry_points():
+    coin, task = jaxrules.Table(np.array([[0.3, 0.7]])), jaxrules.make_task("interior", 6, 3)
+    closure = jax.jit(lambda: (coin.probs([0]), task.population("log").outputs))
+    closure()
+    assert jaxrules.certify(coin, [0] * 4, [1] * 4).mean == pytest.approx(-np.log(0.7), abs=1e-14)
+    assert jaxrules.fit_rule(coin, [0] * 4, [0, 1, 0, 1]).converged
+    assert jaxrules.sweep(task, 0.1, 0.1, 4).guaranteed

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrules import checks
+from jaxrules import arrays, checks
 from jaxrules.data import frames, labels
 from jaxrules.fit import Fit
 from jaxrules.rules import Rule
@@ -108,7 +108,7 @@ def owned(model: Model) -> Model:
 def floor(model: Model, num_labels: int) -> float:
     """The model's proved lower bound on its probabilities."""
     with _float64():
-        return float(rule_of(model).floor(num_labels))
+        return float(arrays.fresh(rule_of(model)).floor(num_labels))
 
 
 def shared_inputs(x: Any, models: Iterable[Model]) -> Any:
@@ -117,13 +117,15 @@ def shared_inputs(x: Any, models: Iterable[Model]) -> Any:
         return x
     x = _as_array(x)
     with _float64():
-        return jax.device_put(x) if isinstance(x, np.ndarray) and x.dtype.kind in "biuf" else x
+        return (
+            jax.device_put(x.view()) if isinstance(x, np.ndarray) and x.dtype.kind in "biuf" else x
+        )
 
 
 def _evaluate(name: str, rule: Rule, x: Any) -> jax.Array:
     try:
         with _float64():
-            return rule.probs(_as_array(x))
+            return arrays.fresh(rule).probs(_as_array(x))
     except (AssertionError, TypeError) as error:  # From chex and JAX: a wrong shape or type.
         raise ValueError(f"x does not suit {name}: {error}") from error
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrules import checks
+from jaxrules import arrays, checks
 from jaxrules.data import ambiguity, frames, labels, weights
 from jaxrules.rules import Rule
 from jaxrules.rules.base import MOST_TRACED_LEVELS, require_shallow
@@ -101,7 +101,7 @@ def read_examples(
 
 
 def checked_probs(rule: Rule, x: Any) -> np.ndarray:
-    probs = np.array(_probs(rule, x), float)
+    probs = np.array(_probs(*arrays.fresh((rule, x))), float)
     if probs.ndim != 2:
         raise ValueError(f"rule.probs(x) must have shape (examples, labels); got {probs.shape}.")
     if (rows := np.flatnonzero(np.isnan(probs).any(1))).size:

@@ -90,7 +90,7 @@ def train_in_slices(*arguments: Any, **options: Any) -> Training:
     trainer = build_trainer(*arguments, **options)
     size = sum(map(np.size, jax.tree.leaves(trainer.examples)))
     with text.progress(trainer.max_steps, "step") as progress:  # type: ignore[arg-type]
-        trainer = jax.device_put(trainer)
+        trainer = jax.device_put(arrays.fresh(trainer))
         run = _start(trainer)
         curve: list[float] = []
         checks.untraced(run, "fit_rule", "train")  # Under jit, even constants are traced.

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxrules import checks, text
+from jaxrules import arrays, checks, text
 from jaxrules.data.alignment import require_aligned
 from jaxrules.experiments.race import clock, entries, following
 from jaxrules.experiments.race.comparison import Comparison, Curve
@@ -98,7 +98,7 @@ def compare_optimizers(
         options = loss, shares, penalty, constraint, trainable, 0.0, max_steps, batch_size, key
         trainer = loop.build_trainer(rule, x, y, loop.DEFAULT_OPTIMIZER, *options)
         tests = None if held_out is None else _read_held_out(held_out, rule, columns, classes)
-        trainer, tests = jax.device_put((trainer, tests))
+        trainer, tests = jax.device_put(arrays.fresh((trainer, tests)))
 
         followed = {}
         with text.progress(len(methods), "optimizer") as progress:

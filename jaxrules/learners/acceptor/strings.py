@@ -80,7 +80,7 @@ def evaluate(acceptor: Acceptor, words: Sequence[Word]) -> np.ndarray:
         return acceptor.outputs[tables.ends(edits.nearest_table(acceptor), words)]
     probs = np.empty((len(words), acceptor.outputs.shape[1]))
     with jax.enable_x64(True):
-        acceptor = jax.device_put(acceptor)
+        acceptor = jax.device_put(arrays.fresh(acceptor))
         for rows, x in chunks(words):
             probs[rows] = np.asarray(_probs(acceptor, x))[: len(rows)]
     return probs / probs.sum(1, keepdims=True)  # Rounding builds up along a string.

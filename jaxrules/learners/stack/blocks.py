@@ -20,8 +20,7 @@ def map_rows(
     most = max(_BLOCK_ENTRIES // tables[0][0].size, _FEWEST_ROWS)
     size = arrays.bucket(min(max(total, _FEWEST_ROWS), most))
     with jax.enable_x64(True):
-        # Copies, since JAX may hold a float32 version of an array that a user's jit closed over.
-        rule = jax.device_put(jax.tree.map(np.array, rule))
+        rule = jax.device_put(arrays.fresh(rule))
         for start in range(0, total, size):
             rows = np.arange(start, start + size)  # Past the end, the last row repeats.
             part = np.asarray(work(rule, *(table.take(rows, 0, mode="clip") for table in tables)))
