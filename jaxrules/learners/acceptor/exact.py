@@ -14,11 +14,11 @@ SMALL = 100.0  # Nats: a DFA of about 15 states over two letters.
 WORK_PER_LETTER = 3000
 
 
-def explain(context: Context, persistence: float = 1.0) -> Found | None:
+def explain(context: Context) -> Found | None:
     """A DFA that is so short, beside the labels that it explains, that no other search is needed.
 
     That is `SHARE` of the length of the distinct words' labels. For a small DFA it is enough to
-    beat the constant rule. `persistence` scales the work.
+    beat the constant rule.
     """
     sample = context.sample
     if sample.has_conflicts or _is_noisy(context):
@@ -30,7 +30,7 @@ def explain(context: Context, persistence: float = 1.0) -> Found | None:
     )
     limit = max(SHARE * labels, min(constant, SMALL))
     work = np.clip(WORK_PER_LETTER * strings.lengths(sample.words).sum(), SECOND / 4, 40 * SECOND)
-    work *= context.settings.effort * persistence
+    work *= context.settings.effort
     found = _first_within(merger, 1.5 * limit, work)
     if found is None:
         return None
@@ -41,7 +41,7 @@ def explain(context: Context, persistence: float = 1.0) -> Found | None:
 
 
 def _first_within(merger: Merger, bound: float, work: float) -> Found | None:
-    """Widens the beam until a pass ends within `bound` nats. The first pass ignores `work`."""
+    """Widens the beam until a pass ends within `bound` nats. The first may outlast `work`."""
     for attempt in itertools.count():
         found = merger.build(
             merger.blank,
@@ -49,7 +49,7 @@ def _first_within(merger: Merger, bound: float, work: float) -> Found | None:
             width=8 * 2 ** min(attempt, 8),
             foresight=(0.4, 0.1, 0.25, 0.6)[attempt % 4],
             margin=6 + 2 * attempt,
-            deadline=work if attempt else np.inf,
+            deadline=work if attempt else max(work, 5 * SECOND),
             bound=bound,
         )
         if found is not None and found.length <= bound:
