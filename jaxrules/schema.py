@@ -16,6 +16,7 @@ class Schema(NamedTuple):
     fields: tuple[str, ...]
     added: tuple[str, ...]
     upgrade: Callable[[Fields], Fields]
+    axes: dict[str, str]
 
     def complete(self, found: Fields) -> Fields:
         """A file's fields as the class has them today. One that it lacks takes its default."""
@@ -27,7 +28,12 @@ BY_CLASS: dict[type, Schema] = {}
 
 
 def stored(
-    tag: str, fields: str = "", *, added: str = "", upgrade: Callable[[Fields], Fields] = dict
+    tag: str,
+    fields: str = "",
+    *,
+    added: str = "",
+    upgrade: Callable[[Fields], Fields] = dict,
+    axes: dict[str, str] | None = None,
 ) -> Callable[[ClassT], ClassT]:
     """Lets `save` and `load` take a dataclass, a named tuple or an enum.
 
@@ -36,10 +42,12 @@ def stored(
       fields: the attributes that every file holds, separated by spaces.
       added: attributes that files of earlier releases lack. Each needs a default, or `upgrade`.
       upgrade: turns the fields that a file holds into the class's, where the two have parted.
+      axes: the shapes that `load` checks, by field, with axes named as in einsum. "*" marks an
+        axis of probabilities, and "+" adds 1 to its size.
     """
 
     def register(cls: ClassT) -> ClassT:
-        schema = Schema(cls, tag, tuple(fields.split()), tuple(added.split()), upgrade)
+        schema = Schema(cls, tag, tuple(fields.split()), tuple(added.split()), upgrade, axes or {})
         BY_TAG[tag] = BY_CLASS[cls] = schema
         return cls
 

@@ -26,6 +26,7 @@ _ROWS_SHOWN = 10
     "FiniteFit",
     "model shift classes index names losses deviation delta loss_range sample_size loss_name",
     added="columns digest",
+    axes={"names": "s", "losses": "s", "classes": "K"},
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class FiniteFit(ModelFit):

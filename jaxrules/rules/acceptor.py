@@ -21,7 +21,11 @@ PAD = -1
 FEW_LETTERS = 16
 
 
-@stored("Acceptor", "transitions outputs refuses_empty")
+@stored(
+    "Acceptor",
+    "transitions outputs refuses_empty",
+    axes={"transitions": "S A S*", "outputs": "S K*"},
+)
 class Acceptor(Rule):
     """An automaton that starts in state 0, moves at random on each letter, and draws a label.
 

@@ -75,7 +75,7 @@ def shift_probs(probs: Any, epsilon: Any, num_labels: int) -> Any:
     return (1 - epsilon) * probs + epsilon / num_labels
 
 
-@stored("Shifted", "rule epsilon")
+@stored("Shifted", "rule epsilon", axes={"epsilon": ""})
 class Shifted(Rule):
     """Mixes `rule` with the uniform rule, which bounds its log loss by ln(K / epsilon).
 

@@ -23,7 +23,7 @@ def within(values: Any, low: Any, high: Any, missing: Any) -> Any:
     return (above & (values <= high)) | ((values != values) & missing)
 
 
-@stored("DecisionList", "conditions leaves")
+@stored("DecisionList", "conditions leaves", axes={"conditions": "s t 4", "leaves": "s+ K*"})
 class DecisionList(Rule):
     """Answers with the leaf of the first condition that holds, or else with the last leaf.
 

@@ -17,7 +17,7 @@ from jaxrules.schema import stored
 
 @stored("Gated", "rules gate")
 class Gated(Rule):
-    """A mixture whose weights depend on the input: sum_i gate(i|x) * rules[i](y|x).
+    """A mixture whose weights depend on the input: sum_i gate(i|x) * p_i(y|x).
 
     Training changes the gate alone, unless `trainable=True`. Where a rule's weight is zero, it has
     no effect on the probabilities, even if its outputs are NaN.

@@ -17,7 +17,11 @@ from jaxrules.schema import stored
 _SHIFT = 0.03  # Below about this, models' probabilities say little more than "unlikely".
 
 
-@stored("LogLinearPool", "base coefficients confusion epsilon")
+@stored(
+    "LogLinearPool",
+    "base coefficients confusion epsilon",
+    axes={"coefficients": "K J", "confusion": "K K", "epsilon": ""},
+)
 class LogLinearPool(OutputReader):
     """A softmax over linear functions of s models' probabilities, and of those of a `base` rule.
 
@@ -80,7 +84,7 @@ class LogLinearPool(OutputReader):
         return frozen.replace(coefficients=True, confusion=True)
 
 
-@stored("GeometricMean", "rules weights")
+@stored("GeometricMean", "rules weights", axes={"rules": "s", "weights": "s"})
 class GeometricMean(Rule):
     """The rule in proportion to prod_i rules[i] ** weights[i], for rules that are positive.
 

@@ -26,7 +26,7 @@ def stack_probs(rules: Sequence[Rule], x: Any) -> Array:
     return jnp.stack(outputs, -2)
 
 
-@stored("Mixture", "rules weights")
+@stored("Mixture", "rules weights", axes={"rules": "s", "weights": "s*"})
 class Mixture(Rule):
     """The rule sum_i weights[i] * rules[i], for rules of any classes, mixtures included.
 

@@ -14,7 +14,7 @@ from jaxrules.rules.base import Rule
 from jaxrules.schema import stored
 
 
-@stored("NextLetter", "table outputs")
+@stored("NextLetter", "table outputs", axes={"table": "S A", "outputs": "S A+*"})
 class NextLetter(Rule):
     """A DFA, which starts in state 0, with a distribution over what follows each state.
 

@@ -13,7 +13,7 @@ from jaxrules.rules.base import Rule
 from jaxrules.schema import stored
 
 
-@stored("Table", "table")
+@stored("Table", "table", axes={"table": "n K*"})
 class Table(Rule):
     """Lists p(y|x) for the points x = 0..n-1. Any other point gives NaN.
 

@@ -14,7 +14,11 @@ from jaxrules.rules.column import OutputReader, all_columns
 from jaxrules.schema import stored
 
 
-@stored("TemperedMixture", "weights powers epsilon")
+@stored(
+    "TemperedMixture",
+    "weights powers epsilon",
+    axes={"weights": "s T", "powers": "T", "epsilon": ""},
+)
 class TemperedMixture(OutputReader):
     """The rule sum_it weights[i, t] softmax(powers[t] ln p_i), where p_i is model i, shifted.
 

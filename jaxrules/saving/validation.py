@@ -14,49 +14,6 @@ from jaxrules.fit import Fit
 from jaxrules.rules import FunctionRule, Rule
 from jaxrules.rules.base import require_shallow
 
-# Each field's axes, as in einsum. "*" marks an axis of probabilities, and "+" adds 1 to its size.
-_AXES = {
-    "Table": {"table": "n K*"},
-    "Shifted": {"epsilon": ""},
-    "Mixture": {"rules": "s", "weights": "s*"},
-    "Acceptor": {"transitions": "S A S*", "outputs": "S K*"},
-    "DecisionList": {"conditions": "s t 4", "leaves": "s+ K*"},
-    "NextLetter": {"table": "S A", "outputs": "S A+*"},
-    "SequenceFit": {"alphabet": "A", "counts": "S A+", "rule.table": "S A"},
-    "DFA": {"table": "S A", "labels": "S", "alphabet": "A"},
-    "AcceptorFit": {
-        "alphabet": "A",
-        "classes": "K",
-        "rule.transitions": "S A S",
-        "rule.outputs": "S K",
-    },
-    "DecisionListFit": {"terms": "s", "classes": "K", "leaves": "s+ K*", "counts": "s+ K"},
-    "MixtureFit": {
-        "weights": "s*",
-        "names": "s",
-        "own_losses": "s",
-        "gradient": "s",
-        "columns": "s",
-        "classes": "K",
-    },
-    "RegressionFit": {"weights": "s*", "names": "s", "own_losses": "s", "gradient": "s"},
-    "ResumableOnlineFit": {
-        "weights": "s*",
-        "names": "s",
-        "path": "m s",
-        "losses": "m",
-        "bound": "m",
-    },
-    "TemperedMixture": {"weights": "s T", "powers": "T", "epsilon": ""},
-    "LogLinearPool": {"coefficients": "K J", "confusion": "K K", "epsilon": ""},
-    "GeometricMean": {"rules": "s", "weights": "s"},
-    "StackFit": {"contributions": "s*", "names": "s", "own_losses": "s"},
-    "RuleFit": {"classes": "K", "losses": "n", "loss_steps": "n"},
-    "FiniteFit": {"names": "s", "losses": "s", "classes": "K"},
-    "PacFit": {"names": "s", "weights": "s*", "classes": "K"},
-    "Bootstrap": {"fit.weights": "s", "lower": "s", "upper": "s", "samples": "n s", "gaps": "n"},
-    "Influence": {"fit.weights": "s", "values": "m s"},
-}
 # The classes whose inner rules have the same labels as they do.
 _WRAPPERS = {"RuleFit", "FiniteFit", "PacFit", "ReductionFit", "Mixture", "Shifted", "BayesRule"}
 _NUMBER = (int, float, np.number, np.ndarray, jax.Array)
@@ -84,7 +41,7 @@ def validate(
     if ours is None:
         return
     sizes = {"4": 4} | ({"K": num_labels} if num_labels and isinstance(value, Rule) else {})
-    _check_axes(value, _AXES.get(ours.tag, {}), sizes, place, in_fit)
+    _check_axes(value, ours.axes, sizes, place, in_fit)
     shift = getattr(value, "shift" if isinstance(value, Fit) else "epsilon", 0)
     if in_fit and not 0 <= shift <= 1:
         raise ValueError(f"{place} must have a shift from 0 to 1; got {shift}.")

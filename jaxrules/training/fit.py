@@ -30,6 +30,7 @@ _ADVICE = {
     "RuleFit",
     "rule loss residual steps status classes loss_name losses loss_steps columns",
     added="inner_columns digest penalty",
+    axes={"classes": "K", "losses": "n", "loss_steps": "n"},
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class RuleFit(Fit):

@@ -15,6 +15,7 @@ from jaxrules.schema import stored
     "PacFit",
     "model shift classes weights names epsilon delta sample_size loss gap allowed_gap loss_name",
     added="columns excess_bound",
+    axes={"names": "s", "weights": "s*", "classes": "K"},
 )
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class PacFit(ModelFit):

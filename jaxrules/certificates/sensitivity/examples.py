@@ -18,7 +18,7 @@ from jaxrules.solvers import Problem, implicit
 _SHOWN_EXAMPLES = 10
 
 
-@stored("Influence", "values fit")
+@stored("Influence", "values fit", axes={"fit.weights": "s", "values": "m s"})
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Influence(text.Summarised):
     """Each example's influence on the weights.

@@ -23,7 +23,11 @@ from jaxrules.solvers import Newton, Problem, Solution, slices
 _MOST_RESAMPLES = 10**7
 
 
-@stored("Bootstrap", "lower upper level samples gaps fit")
+@stored(
+    "Bootstrap",
+    "lower upper level samples gaps fit",
+    axes={"fit.weights": "s", "lower": "s", "upper": "s", "samples": "n s", "gaps": "n"},
+)
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(text.Summarised):
     """Confidence intervals for the weights.

@@ -15,7 +15,12 @@ from jaxrules.schema import stored
 _UNWRITABLE = re.compile(r'["\\]|->|__start0|doublecircle|^[\s{]|\s$|^$')
 
 
-@stored("DFA", "table labels alphabet", added="columns unseen reject_label")
+@stored(
+    "DFA",
+    "table labels alphabet",
+    added="columns unseen reject_label",
+    axes={"table": "S A", "labels": "S", "alphabet": "A"},
+)
 @dataclasses.dataclass(frozen=True, eq=False)
 class DFA:
     """A minimal deterministic automaton, which starts in state 0. A notebook shows its drawing.

@@ -39,6 +39,7 @@ class Attempt(NamedTuple):
     "AcceptorFit",
     "rule alphabet classes method loss accuracy loss_name attempts distinct held_out set_aside",
     added="columns digest unseen reject_label advice",
+    axes={"alphabet": "A", "classes": "K", "rule.transitions": "S A S", "rule.outputs": "S K"},
 )
 @dataclasses.dataclass(frozen=True, eq=False)
 class AcceptorFit(Fit):

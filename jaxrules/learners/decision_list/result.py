@@ -31,6 +31,7 @@ _TESTS_PER_COLUMN = 32
     "DecisionListFit",
     "leaves counts classes loss gap loss_name columns terms",
     added="digest searched refitted",
+    axes={"terms": "s", "classes": "K", "leaves": "s+ K*", "counts": "s+ K"},
 )
 @dataclasses.dataclass(frozen=True, eq=False)
 class DecisionListFit(TableFit):

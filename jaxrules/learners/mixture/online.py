@@ -49,6 +49,7 @@ def _from_finished_run(fields: Fields) -> Fields:
 @stored(
     "ResumableOnlineFit",
     "weights loss examples form loss_name segments log history method state hindsight digest",
+    axes={"weights": "s*", "names": "s", "path": "m s", "losses": "m", "bound": "m"},
 )
 @stored("OnlineFit", "weights path losses regret bound best", upgrade=_from_finished_run)
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

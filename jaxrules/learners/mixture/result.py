@@ -26,7 +26,19 @@ _ADDED = "ndim log prior gain_errors optima digest"
 _MOST_RANGES = 100  # Each takes two linear programs.
 
 
-@stored("MixtureFit", _FIELDS, added=_ADDED)
+@stored(
+    "MixtureFit",
+    _FIELDS,
+    added=_ADDED,
+    axes={
+        "weights": "s*",
+        "names": "s",
+        "own_losses": "s",
+        "gradient": "s",
+        "columns": "s",
+        "classes": "K",
+    },
+)
 @dataclasses.dataclass(frozen=True, eq=False)
 class MixtureFit(Fit):
     """Mixture weights with their certificate. It holds NumPy arrays, and none of the data.
@@ -238,7 +250,11 @@ class MixtureFit(Fit):
         return read_digested(x, self.form, len(self.weights), int(self.weights.argmax()), self.log)
 
 
-@stored("RegressionFit", f"{_FIELDS} {_ADDED}")
+@stored(
+    "RegressionFit",
+    f"{_FIELDS} {_ADDED}",
+    axes={"weights": "s*", "names": "s", "own_losses": "s", "gradient": "s"},
+)
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class RegressionFit(MixtureFit):
     """A `MixtureFit` to real targets. It predicts numbers, and has no probabilities or `rule`."""

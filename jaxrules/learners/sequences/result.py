@@ -34,7 +34,11 @@ class Deviation(NamedTuple):
     expected: tuple[Hashable, ...]
 
 
-@stored("SequenceFit", "rule alphabet counts loss distinct unseen columns digest")
+@stored(
+    "SequenceFit",
+    "rule alphabet counts loss distinct unseen columns digest",
+    axes={"alphabet": "A", "counts": "S A+", "rule.table": "S A"},
+)
 @dataclasses.dataclass(frozen=True, eq=False)
 class SequenceFit(Fit):
     """A learned automaton of what may come next. It holds none of the data.

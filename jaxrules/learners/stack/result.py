@@ -19,7 +19,11 @@ from jaxrules.schema import stored
 from jaxrules.solvers.online import MISSING
 
 
-@stored("StackFit", "rule loss gaps contributions own_losses mixture_loss gain_errors form digest")
+@stored(
+    "StackFit",
+    "rule loss gaps contributions own_losses mixture_loss gain_errors form digest",
+    axes={"contributions": "s*", "names": "s", "own_losses": "s"},
+)
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class StackFit(Fit):
     """A stack of classifiers. It holds NumPy arrays, and none of the data.
