@@ -31,7 +31,7 @@ def explain(context: Context) -> Found | None:
     limit = max(SHARE * labels, min(constant, SMALL))
     work = np.clip(WORK_PER_LETTER * strings.lengths(sample.words).sum(), SECOND / 4, 40 * SECOND)
     work *= context.settings.effort
-    found = _first_within(merger, 1.5 * limit, work)
+    found = _first_within(merger, 1.5 * max(limit, SMALL), work)  # Repairs may shorten it.
     if found is None:
         return None
     work = max(merger.suffixes.work, SECOND / 2 * context.settings.effort)
