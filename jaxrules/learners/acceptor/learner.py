@@ -56,10 +56,11 @@ def tidy(context: Context) -> None:
         context.enter("merging", merger, tidied)
 
 
+# Descent tries more states only while it leads, so it comes after the other candidates.
 STRATEGIES: dict[str, tuple[Strategy, ...]] = {
-    "auto": (merge, follow, descend, track_positions, tidy),
+    "auto": (merge, follow, track_positions, descend, tidy),
     "merging": (merge, follow),
-    "gradient": (descend, track_positions),
+    "gradient": (track_positions, descend),
 }
 
 
