@@ -52,7 +52,7 @@ def test_a_task_is_raced_on_its_population_in_float64(race):
     assert_allclose(problem.sample_weight, (task.domain[:, None] * task.target).ravel(), 1e-12)
     assert list(solvers) == ["sgd", "descent-adaptive"]
     assert vars(solvers["descent-adaptive"]) == vars(Descent(0.3, 4, step="adaptive"))
-    assert settings == {"tol": 1e-6, "max_steps": 7, "learning_rates": [1, 2]}
+    assert settings == {"tol": 1e-6, "measure": "gap", "max_steps": 7, "learning_rates": [1, 2]}
     assert not isinstance(race("compare --loss quadratic")[0], LogProblem)
 
 

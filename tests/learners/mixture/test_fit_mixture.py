@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxrules import ConvergenceWarning, Descent, FindNearest, Newton, Status, fit_mixture
+from jaxrules import ConvergenceWarning, Descent, FindNearest, Newton, Status, builds, fit_mixture
 from scripts import workloads
 from tests import oracles
 from tests.oracles import A_LOSS, A_WEIGHTS, A
@@ -166,6 +166,7 @@ def test_a_fault_deep_in_a_long_table_is_named():
 
 def test_fits_of_one_shape_compile_once_and_leave_nothing_behind(compilations):
     rng = np.random.default_rng(0)
+    builds._lower.cache_clear()  # Another test may have had the same padded shape.
     fit_mixture(rng.random((37, 3)))
     assert compilations
     compilations.clear()
