@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-_CACHED_NUMBERS = 2**16
+_CACHED_NUMBERS = 2**17
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 T = TypeVar("T")
@@ -114,13 +114,13 @@ def map_blocks(work: Callable[[slice], T], table: np.ndarray) -> list[T]:
         return [work(slice(0, len(table)))]
     step = max(_CACHED_NUMBERS * len(table) // table.size, 1)
     blocks = [slice(start, min(start + step, len(table))) for start in range(0, len(table), step)]
-    threads = min(cores(), math.ceil(len(blocks) / 8))
+    threads = min(cores(), math.ceil(len(blocks) / 4))
     # Each thread takes one stretch, so that no two wait for the same fresh page of memory.
     size = math.ceil(len(blocks) / threads)
     shares = [blocks[start : start + size] for start in range(0, len(blocks), size)]
     with futures.ThreadPoolExecutor(threads) as pool:
-        parts = pool.map(lambda share: list(map(work, share)), shares)
-        return list(itertools.chain.from_iterable(parts))
+        others = pool.map(lambda share: list(map(work, share)), shares[1:])
+        return [*map(work, shares[0]), *itertools.chain.from_iterable(others)]
 
 
 def uses_cpu() -> bool:

@@ -42,9 +42,9 @@ def warm(call: Callable[[], object], budget: float = 1.0) -> float:
 
 def _settle(call: Callable[[], object]) -> None:
     """Repeats the call until jaxrules has moved on from its quick builds."""
-    deadline = time.perf_counter() + 0.5
     for _ in range(2):
         seconds(call)
+    deadline = time.perf_counter() + 0.5
     while time.perf_counter() < deadline:
         seconds(call)
     for thread in threading.enumerate():

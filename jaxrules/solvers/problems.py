@@ -78,6 +78,10 @@ class Problem(Pytree, abc.ABC):
         digits to their common part. The sample weights are taken as they are, not rescaled.
         """
 
+    def importance(self, predictions: Array, baseline: Array) -> Array:
+        """Roughly how much each row adds to the Hessian. Equal weights predict `baseline`."""
+        return self.sample_weight
+
     def in_range(self) -> Array:
         """Whether the outputs are of the kind that the loss is meant for."""
         return self.outputs.min() >= 0
@@ -116,6 +120,11 @@ class Problem(Pytree, abc.ABC):
         # Negated twice, which spares XLA a negated copy of the sample weights under log loss.
         gains = jax.grad(lambda predictions: -self.score(predictions))(predictions)
         return -combine_rows(gains.ravel(), self._table)
+
+    def row_losses(self, predictions: Array) -> Array:
+        """The loss on each row: the derivative of the mean in that row's weight."""
+        mean = jax.grad(lambda shares: self.replace(sample_weight=shares).score(predictions))
+        return mean(self.sample_weight)
 
     def certify(self, weights: Array) -> tuple[Array, Array]:
         """The loss and the gap at `weights`."""
@@ -229,6 +238,10 @@ class LogProblem(Problem):
     def curvature_factor(self, predictions: Array) -> Array:
         root = jnp.sqrt(self.sample_weight)
         return self.outputs * (root / self._guard(predictions))[:, None] - root[:, None]
+
+    def importance(self, predictions: Array, baseline: Array) -> Array:
+        surprise = self.sample_weight * baseline / self._guard(predictions)
+        return self.sample_weight + surprise / surprise.sum()
 
     def safe_length(self, predictions: Array, goal: Array) -> Array:
         # A parabola knows nothing of the pole at zero, and Newton's method climbs back from it

@@ -12,11 +12,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrules.solvers import active_set, curvature
+from jaxrules.solvers.base import uniform
 from jaxrules.solvers.problems import Problem
 
 _ROWS_PER_RULE = 2048
 _ROUGH_STEPS = 3
 _NARROWEST = 24
+_MANY_RULES = 64
 _PATIENCE = 6
 
 T = TypeVar("T")
@@ -38,6 +40,7 @@ class Memory(NamedTuple):
     halvings: Array  # Of that number: far from the optimum, a rough Hessian will do.
     hessian: Array | None  # Of all the rules, where it is costly enough to keep.
     trusted: Array
+    baseline: Array | None  # The predictions of equal weights, where rows are drawn by importance.
 
     @classmethod
     def blank(cls, problem: Problem, predictions: Array, cold: bool) -> Self:
@@ -46,7 +49,9 @@ class Memory(NamedTuple):
         complete = _widths(rules, predictions.size)[-1] == rules
         # An exact model of quadratic loss ends the search in one step.
         exact = problem.is_quadratic
-        sampled = len(predictions) if exact else _ROWS_PER_RULE * rules
+        # Drawing rows by importance takes far fewer, which among many rules repays the drawing.
+        drawn = costly and not exact and rules >= _MANY_RULES
+        sampled = len(predictions) if exact else _ROWS_PER_RULE * (2 if drawn else rules)
         return cls(
             goal=jnp.zeros(rules, dtype),
             steps=jnp.int32(0),
@@ -55,10 +60,16 @@ class Memory(NamedTuple):
             halvings=jnp.int32(_ROUGH_STEPS if cold and not exact else 0),
             hessian=jnp.zeros((rules, rules), dtype) if costly and complete else None,
             trusted=jnp.array(False),
+            baseline=problem.predict(uniform(problem)) if drawn else None,
         )
 
     def estimate(self, problem: Problem, point: Point, rules: Array | None = None) -> Array:
         """The Hessian at `point`, of all the rules or of these."""
+        if self.baseline is not None:
+            blocks = jnp.maximum(self.blocks, (self.goal > 0).sum(dtype=jnp.int32) // 2)
+            blocks = jnp.maximum(blocks >> self.halvings, 1)
+            importance = problem.importance(point.predictions, self.baseline)
+            return curvature.hessian(problem, point.predictions, blocks, rules, importance)
         columns = problem.num_rules if rules is None else len(rules)
         fewest = curvature.count_blocks(_ROWS_PER_RULE * columns >> _ROUGH_STEPS)
         blocks = jnp.maximum(self.blocks >> self.halvings, fewest)
@@ -70,6 +81,9 @@ class Memory(NamedTuple):
         # by full steps shows that, and the sample grows.
         full_step = (after.weights == self.goal).all()
         slow = (shrinkage > 1 / 3) & ((self.steps > 1) & full_step | (self.steps > _PATIENCE))
+        if self.baseline is not None:  # Those rows are drawn, so early steps are slow by nature.
+            near = active_set.spread(after.weights, after.gradient) < 0.01
+            slow &= near | (self.steps > 3 * _PATIENCE)
         blocks = jnp.where(slow & ~self.trusted, 4 * self.blocks, self.blocks)
         blocks = jnp.minimum(blocks, curvature.count_blocks(len(after.predictions)))
         halvings = jnp.maximum(self.halvings - 1, 0)

@@ -3,27 +3,15 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxrules import checks
-from jaxrules.builds import Tiered
 from jaxrules.data import digest, frames
 from jaxrules.fit import ConvergenceWarning
-from jaxrules.learners.mixture import copies, gains, inputs, optima, padding, tables
+from jaxrules.learners.mixture import copies, diagnosis, gains, inputs, optima, tables
 from jaxrules.learners.mixture.result import MixtureFit, RegressionFit, digested
 from jaxrules.learners.mixture.tables import Inputs
-from jaxrules.solvers import (
-    LogProblem,
-    Problem,
-    Solution,
-    Solver,
-    SquaredProblem,
-    Status,
-    slices,
-    solve,
-)
+from jaxrules.solvers import LogProblem, Problem, Solver, SquaredProblem, Status
 from jaxrules.solvers.base import ExactSolver
 from jaxrules.solvers.names import SolverLike, read_solver
 
@@ -115,30 +103,25 @@ def fit_inputs(
     penalised = None if prior is None else tables.with_prior(data, prior)
 
     with jax.enable_x64(True):
-        vectors, scalars = _solve(data.compact, penalised, unscaled, method, init, max_steps)
-    (weights, own_losses, gradient), (least_loss, gap, steps, status, shift) = vectors, scalars
-
-    counted = data.shares > 0
-    weights = copies.share_equally(weights, data.outputs, counted, prior)
-    own_losses = data.scale * own_losses + data.offset
-    own_losses = own_losses if data.own_losses is None else data.own_losses
-    equal, best = np.full(len(names), 1 / len(names)), np.arange(len(names)) == own_losses.argmin()
-    means, errors = gains.compare(data.losses(np.stack([weights, best, equal])), data.weights)
+        found = diagnosis.solve(data, penalised, unscaled, method, init, max_steps)
+    gradient, shift, counted = found.gradient, found.shift, data.shares > 0
+    weights = copies.share_equally(found.weights, data.outputs, counted, prior)
+    means, errors = gains.compare(found.losses, data.weights)
     means = data.scale * means + data.offset
     slopes = np.where(False if prior is None else prior > 0, np.inf, gradient - weights @ gradient)
-    exact = status == Status.CONVERGED and not shift
+    exact = found.status == Status.CONVERGED and not shift
 
     fit = _RESULTS.get(loss, MixtureFit)(
         weights=weights,
-        loss=least_loss if shift else float(means[0]),
-        gap=data.scale * gap,
-        steps=int(steps),
-        status=Status(int(status)),
+        loss=found.loss if shift else float(means[0]),
+        gap=data.scale * found.gap,
+        steps=int(found.steps),
+        status=Status(int(found.status)),
         shift=shift,
         names=names,
         classes=data.classes,
         loss_name=loss,
-        own_losses=own_losses,
+        own_losses=found.own_losses,
         average_loss=float(means[2]),
         gradient=data.scale * gradient,
         columns=data.names,
@@ -147,7 +130,7 @@ def fit_inputs(
         log=data.log,
         prior=prior,
         gain_errors=data.scale * errors,
-        optima=optima.find(data.outputs, counted.nonzero()[0], weights, slopes) if exact else None,
+        optima=optima.find(data.outputs, counted, weights, slopes) if exact else None,
         digest=digest.of(digested(data.given[:, weights.argmax()]), data.labels),
     )
     if not fit.converged:
@@ -211,48 +194,3 @@ def _unscaled(data: Inputs, solver: Solver) -> Problem:
     num_labels = None if data.classes is None else len(data.classes)
     solver.check_input("likelihoods", table, num_labels, data.names)
     return data.problem.replace(outputs=table)
-
-
-def _solve(
-    problem: Problem,
-    penalised: Problem | None,
-    unscaled: Problem | None,
-    solver: Solver,
-    init: np.ndarray | None,
-    max_steps: int | None,
-) -> tuple[tuple[np.ndarray, ...], list[float]]:
-    """The vectors and the scalars of `_solve_and_diagnose`, for the user's own rules."""
-    objective, rules = unscaled or penalised or problem, problem.num_rules
-    order, solution = np.arange(rules), None
-    if unscaled or slices.are_needed(solver, objective.outputs.size, rules):
-        solution = slices.solve(objective, solver, init=init, max_steps=max_steps)
-    elif init is None and max_steps is None:  # Copies of rules would change the first steps.
-        order = padding.rule_order(problem)
-        problem = padding.with_rules(problem, order)
-        penalised = penalised and padding.with_rules(penalised, order)
-    packed = np.array(_solve_and_diagnose(problem, penalised, solution, solver, init, max_steps))
-    weights, *others = packed[: 3 * len(order)].reshape(3, -1)
-    vectors = np.bincount(order, weights), *(vector[:rules] for vector in others)
-    return vectors, packed[3 * len(order) :].tolist()
-
-
-@Tiered
-def _solve_and_diagnose(
-    problem: Problem,
-    penalised: Problem | None,
-    solution: Solution | None,
-    solver: Solver,
-    init: Array | None,
-    max_steps: Array | None,
-) -> Array:
-    """One program with one result, since on a small table each costs more than the arithmetic."""
-    objective = penalised or problem
-    solution = solution or solve(objective, solver, init=init, max_steps=max_steps)
-    objective = objective.prepare()
-    vectors = (
-        solution.weights,
-        problem.prepare().own_losses(),
-        objective.gradient(objective.predict(solution.weights)),
-    )
-    scalars = solution.loss, solution.gap, solution.steps, solution.status, solution.shift
-    return jnp.hstack([part.astype(float) for part in (*vectors, *scalars)])

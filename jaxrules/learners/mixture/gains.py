@@ -8,15 +8,15 @@ from jaxrules.data.weights import Weights
 def compare(losses: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
     """Each model's mean loss, and the standard errors of the first's gains over the others.
 
-    `losses` is (models, m), and is overwritten. An error that is unknown is not finite.
+    `losses` is (models, m). An error that is unknown is not finite.
     """
     shares = weights.shares()
     means = np.einsum("nm,m->n", losses, shares)
     shares *= shares if weights.counts is None else shares / np.where(shares, weights.counts, 1)
     with np.errstate(all="ignore"):
-        losses -= means[:, None]
-        losses[1:] -= losses[0]
-        variances = np.einsum("nm,nm,m->n", losses[1:], losses[1:], shares)
+        deviations = losses[1:] - losses[0]
+        deviations -= means[1:, None] - means[0]
+        variances = np.einsum("nm,m->n", np.square(deviations, out=deviations), shares)
         return means, np.sqrt(variances / (1 - shares.sum()))
 
 

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from jaxrules import arrays
+from jaxrules import arrays, machine
 from jaxrules.data import outputs
 from jaxrules.solvers import QuadraticProblem
 
 _BLOCK_ENTRIES = 2**17
 _FEWEST_ROWS = 2048  # Of a product, which is slow on fewer.
+_FEW_LABELS = 8
 
 
 def moments(probs: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -46,3 +47,25 @@ def condense(moments: np.ndarray) -> QuadraticProblem:
     # Labels that never occur make up one of a few sizes.
     vectors = np.pad(vectors, [(0, 0), (0, max(arrays.bucket(len(along)), 4) - len(along))])
     return QuadraticProblem(vectors[None], np.zeros(1, int), np.ones(1))
+
+
+def row_losses(probs: np.ndarray, labels: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
+    """The (n, m) losses of n mixtures, (n, s), which the Gram matrix no longer tells apart."""
+    num_labels, losses = probs.shape[-1], np.empty((len(mixtures), len(probs)))
+    if probs.ndim == 2:
+        return 2 * (mixtures @ probs.T - labels) ** 2
+    # Among few labels, one wide product beats a tiny one for each row.
+    spread = np.kron(mixtures, np.eye(num_labels)) if num_labels <= _FEW_LABELS else None
+
+    def score(at: slice) -> None:
+        block = probs[at]
+        if spread is None:
+            mixed = (mixtures @ block).transpose(1, 2, 0)
+        else:
+            mixed = spread @ block.reshape(len(block), -1).T
+        errors = mixed.reshape(len(mixtures), num_labels, -1)
+        errors -= labels[at] == np.arange(num_labels)[:, None]
+        np.einsum("nkm,nkm->nm", errors, errors, out=losses[:, at])
+
+    machine.map_blocks(score, probs)
+    return losses

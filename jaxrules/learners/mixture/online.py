@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import jax
 import numpy as np
+import scipy
 
 from jaxrules import checks, text
 from jaxrules.data import digest, weights
@@ -13,7 +14,7 @@ from jaxrules.data.digest import Digest
 from jaxrules.data.outputs import Examples, Form
 from jaxrules.data.rows import as_rows
 from jaxrules.fit import Fit
-from jaxrules.learners.mixture import inputs, prediction, stream, tables
+from jaxrules.learners.mixture import gram, inputs, prediction, stream, tables
 from jaxrules.learners.mixture.fit import fit_inputs, read_names
 from jaxrules.learners.mixture.result import MixtureFit, digested, read_digested
 from jaxrules.learners.mixture.stream import Segment
@@ -228,13 +229,14 @@ class OnlineFit(Fit):
         equal = weights.read(None, None, self.examples)
         if labels is None or self.classes is None:
             data = tables.likelihoods(table, equal, self.form, log=True, missing=False)
+            best = fit_inputs(data, self.loss_name, self.names)
+            losses = -scipy.special.logsumexp(table, 1, best.weights)
         else:
             rows = Examples(table, labels, self.classes, self.form)
             data = tables.labelled(rows, equal, self.loss_name, condense=True, missing=False)
-        best = fit_inputs(data, self.loss_name, self.names)
-        scales = 0 if data.log_scales is None else data.log_scales
-        regret = np.cumsum(self.losses + scales - data.losses(best.weights[None])[0])
-        return dataclasses.replace(best, log=self.log, digest=None), regret
+            best = fit_inputs(data, self.loss_name, self.names)
+            losses = gram.row_losses(table, labels, best.weights[None])[0]
+        return dataclasses.replace(best, log=self.log, digest=None), np.cumsum(self.losses - losses)
 
 
 def fit_online(

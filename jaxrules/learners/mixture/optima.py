@@ -4,16 +4,17 @@ Every loss here is strictly convex in the mixture's predictions. So the optima a
 simplex that predict as the fit does, and they use only the rules of the least gradient.
 """
 
+import contextlib
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+from jaxrules import machine
 from jaxrules.schema import stored
 
 _FLAT = 3e-7  # Rules that agree up to single-precision rounding cannot be told apart.
 _TIED = _NARROW = 1e-6
-_BLOCK_ROWS = 4096
 
 
 @stored("Optima", "rules constraints")
@@ -65,31 +66,29 @@ def find(
 
     Args:
       outputs: (m, ..., s), the rules' outputs.
-      counted: the numbers of the rows of positive weight.
+      counted: (m,), whether each row has positive weight.
       weights: (s,), one optimum.
       slopes: (s,), the centred gradient there; infinite for a weight that a prior fixes.
     """
-    tied = np.flatnonzero(slopes <= np.maximum(weights, _TIED))
-
-    def equations(rows: np.ndarray) -> np.ndarray:
-        block = outputs[rows][..., tied].reshape(-1, len(tied))
-        block /= np.abs(block).max(1, keepdims=True, initial=1e-300)
-        return np.concatenate([block, np.ones((1, len(tied)))])
-
+    # Rounding errors average out over the rows.
+    tied = np.flatnonzero(slopes <= np.maximum(weights, _TIED / len(counted) ** 0.5))
     none = Optima(tied[:0], np.zeros((0, 0)))
     if len(tied) < 2:
         return none
-    # A few rows usually tell all the rules apart.
-    sample = equations(counted[:: max(len(counted) // (4 * len(tied)), 1)])
-    if len(sample) >= len(tied):
-        gram = sample.T @ sample
-        if np.linalg.eigvalsh(gram)[0] > 1e-10 * gram.trace():
-            return none
 
-    factor = sample[:0]
-    for start in range(0, len(counted), _BLOCK_ROWS):
-        block = equations(counted[start : start + _BLOCK_ROWS])
-        factor = np.asarray(np.linalg.qr(np.vstack([factor, block]), "r"))
+    def equations(rows: slice) -> np.ndarray:
+        block = (outputs[rows].T[tied] * counted[rows]).reshape(len(tied), -1)
+        return (block / np.abs(block).max(0, initial=1e-300)).T
+
+    # A few rows usually tell all the rules apart. Waking BLAS's threads would cost far more.
+    sample = equations(slice(None, None, max(len(counted) // (3 * len(tied)), 1)))
+    gram = np.einsum("mi,mj->ij", sample, sample) + 1
+    with contextlib.suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(gram - 1e-10 * gram.trace() * np.eye(len(tied)))
+        return none
+
+    factors = machine.map_blocks(lambda rows: np.linalg.qr(equations(rows), "r"), outputs)
+    factor = np.asarray(np.linalg.qr(np.vstack([*factors, np.ones(len(tied))]), "r"))
     scales = np.linalg.norm(factor, axis=0)
     _, values, axes = np.linalg.svd(factor / scales, full_matrices=False)
     basis = np.linalg.qr((axes[values > _FLAT] * scales).T).Q

@@ -30,15 +30,17 @@ def pad(values: np.ndarray, table: np.ndarray) -> np.ndarray:
     return padded
 
 
-def rule_order(problem: Problem) -> np.ndarray:
-    """The rules' numbers, then some again to make up one of a few counts, if that costs little.
+def is_cheap_to_widen(problem: Problem) -> bool:
+    """Whether `with_rules` costs little. Among many rules the solve far outlasts a copy."""
+    return problem.outputs.size <= (2 * _LARGE if problem.num_rules > _MANY_RULES else _LARGE // 2)
+
+
+def rule_order(rules: int) -> np.ndarray:
+    """The rules' numbers, then some again to make up one of a few counts.
 
     Copies change neither the least loss nor the gap, whichever the loss.
     """
-    rules, size = problem.num_rules, problem.outputs.size
-    # Among many rules the solve takes far longer than copying the table.
-    most, per_doubling = (2 * _LARGE, 4) if rules > _MANY_RULES else (_LARGE // 2, 2)
-    return np.arange(max(arrays.bucket(rules, per_doubling), 4) if size <= most else rules) % rules
+    return np.arange(max(arrays.bucket(rules, 4 if rules > _MANY_RULES else 2), 4)) % rules
 
 
 def with_rules(problem: Problem, order: np.ndarray) -> Problem:

@@ -1,10 +1,13 @@
 """Lays checked examples out as a problem, under each loss."""
 
+import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrules import checks, machine
 from jaxrules.data import absent, outputs
@@ -18,7 +21,7 @@ _SAFE_SCALE = 1e100
 # Past 400 rules, or with under 20 predictions a rule, Newton's models of a few rules are cheaper
 # than the Gram matrix of all.
 _MOST_CONDENSED, _PREDICTIONS_PER_RULE = 400, 20
-_FEW_LABELS = 8
+_MANY_LOGARITHMS = 2**18
 
 
 class Inputs(NamedTuple):
@@ -29,20 +32,19 @@ class Inputs(NamedTuple):
         zero, or is condensed to one row.
       outputs: its true rows, with the rules on the last axis. A soft label makes K of them.
       shares: the share of the mean loss that each of those has.
-      score: writes the losses of n mixtures, (n, s), on a slice of those to an (n, rows) array.
       weights, form: the examples' weights, and what the input said of its axes.
       given, labels: the user's checked table, and the labels' indices if there are any.
       log: whether that table holds logarithms.
       log_scales: the user's likelihoods are the problem's, times exp(log_scales) row by row.
       scale, offset: the user's loss is `scale` times the problem's, plus `offset`.
-      own_losses: each rule's loss, given where the problem's entries may have underflowed.
+      own_losses: each rule's loss, where it was found while the table was read.
+      row_losses: if the problem is condensed, the (n, m) losses of n mixtures, (n, s).
       absent: (m, s), the forecasts that are missing, if any may be. Others stand in for them.
     """
 
     compact: Problem
     outputs: np.ndarray
     shares: np.ndarray
-    score: Callable[[np.ndarray, slice, np.ndarray], object]
     weights: Weights
     form: Form
     given: np.ndarray
@@ -52,6 +54,7 @@ class Inputs(NamedTuple):
     scale: float = 1.0
     offset: float = 0.0
     own_losses: np.ndarray | None = None
+    row_losses: Callable[[np.ndarray], np.ndarray] | None = None
     absent: np.ndarray | None = None
 
     @property
@@ -76,14 +79,14 @@ class Inputs(NamedTuple):
         shares = shares + ~shares.any(1, keepdims=True)
         return shares / shares.sum(1, keepdims=True)
 
-    def losses(self, mixtures: np.ndarray) -> np.ndarray:
-        """(n, m), the losses of n mixtures, (n, s), on each example; 0 where it has no weight."""
-        losses = np.empty((len(mixtures), len(self.shares)))
-        machine.map_blocks(lambda at: self.score(mixtures, at, losses[:, at]), self.outputs)
-        losses[:, np.flatnonzero(self.shares == 0)] = 0
+    def by_example(self, losses: ArrayLike) -> np.ndarray:
+        """Adds the losses of n mixtures on the problem's rows up to (n, m); 0 without weight."""
+        losses = np.asarray(losses)[:, : len(self.shares)]
+        if not self.shares.all():
+            losses = np.where(self.shares > 0, losses, 0)
         if len(self.shares) == self.weights.rows:
             return losses
-        return (losses.reshape(len(mixtures), self.weights.rows, -1) * self.row_parts).sum(2)
+        return (losses.reshape(len(losses), self.weights.rows, -1) * self.row_parts).sum(2)
 
 
 def table_name(log: bool) -> str:
@@ -145,27 +148,14 @@ def _soft_log(rows: np.ndarray, examples: Examples, given: Weights) -> Inputs:
 def _quadratic(examples: Examples, given: Weights, condense: bool) -> Inputs:
     probs, labels, num_labels = examples.probs, examples.labels, len(examples.classes)
     (rows, rules), shares = probs.shape[:2], given.shares()
+    rest = probs.swapaxes(1, -1), shares, given, examples.form, probs
     if condense and rules <= min(rows * num_labels / _PREDICTIONS_PER_RULE, _MOST_CONDENSED):
         problem = gram.condense(gram.moments(probs, labels, shares if np.ptp(shares) else None))
-    else:
-        table = padding.allocate(rows, num_labels, rules).swapaxes(1, 2)
-        machine.map_blocks(lambda at: np.copyto(table[at], outputs.per_label(probs[at])), probs)
-        problem = QuadraticProblem(table, padding.pad(labels, table), padding.pad(shares, table))
-
-    def score(mixtures: np.ndarray, at: slice, out: np.ndarray) -> None:
-        block, seen = probs[at], labels[at]
-        if probs.ndim == 2:
-            out[:] = 2 * (mixtures @ block.T - seen) ** 2
-            return
-        if num_labels <= _FEW_LABELS:  # One wide product beats a tiny one for each row.
-            mixed = np.kron(mixtures, np.eye(num_labels)) @ block.reshape(len(block), -1).T
-        else:
-            mixed = (mixtures @ block).transpose(1, 2, 0)
-        errors = mixed.reshape(len(mixtures), num_labels, -1)
-        errors -= seen == np.arange(num_labels)[:, None]
-        np.einsum("nkm,nkm->nm", errors, errors, out=out)
-
-    return Inputs(problem, probs.swapaxes(1, -1), shares, score, given, examples.form, probs)
+        return Inputs(problem, *rest, row_losses=functools.partial(gram.row_losses, probs, labels))
+    table = padding.allocate(rows, num_labels, rules).swapaxes(1, 2)
+    machine.map_blocks(lambda at: np.copyto(table[at], outputs.per_label(probs[at])), probs)
+    padded = padding.pad(labels, table), padding.pad(shares, table)
+    return Inputs(QuadraticProblem(table, *padded), *rest)
 
 
 def _soft_quadratic(rows: np.ndarray, examples: Examples, given: Weights) -> Inputs:
@@ -195,11 +185,7 @@ def squared(
     scale = sizes.max() * max(sizes.min(), 1e-8 * sizes.max()) or 1.0
     errors /= np.sqrt(scale)
     problem = SquaredProblem(table, np.zeros(len(table)), padding.pad(shares, table))
-
-    def score(mixtures: np.ndarray, at: slice, out: np.ndarray) -> None:
-        np.square(mixtures @ errors[at].T, out=out)
-
-    return Inputs(problem, errors, shares, score, given, form, values, scale=scale)
+    return Inputs(problem, errors, shares, given, form, values, scale=scale)
 
 
 def _fill_from_logs(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
@@ -221,23 +207,41 @@ def _fill_from_logs(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
 
 def _fill(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
     """Copies `given` into the inputs' table, scaling its rows if they need it."""
-    table = inputs.outputs
+    table, shares = inputs.outputs, inputs.shares
+    by_products = table.size > _MANY_LOGARITHMS and not np.ptp(shares)
 
-    def fill(block: slice) -> bool:
+    def fill(block: slice) -> tuple[bool, np.ndarray | None]:
         part = table[block]
         part[...] = given[block]
         least, most = part.min(), part.max()
         if 0 <= least < 1 / _SAFE_SCALE:
             least = np.einsum("ms->m", part).min()
-        return least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
+        safe = least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
+        return safe, _sum_logs(part) if by_products else None
 
-    if all(machine.map_blocks(fill, given)):
+    safe, sums = zip(*machine.map_blocks(fill, given), strict=True)
+    if by_products:
+        with np.errstate(invalid="ignore"):  # Bad values are refused below.
+            inputs = inputs._replace(own_losses=-np.sum(sums, 0) / len(table))
+    if all(safe):
         return inputs
     check_likelihoods(name, given, inputs.names)
     scales = given.max(1)
     table /= np.where(scales > 0, scales, 1)[:, None]
     with np.errstate(divide="ignore"):
         return _scaled(name, np.log(scales), inputs)
+
+
+def _sum_logs(values: np.ndarray) -> np.ndarray:
+    """Over the rows. A logarithm costs ten products, so rows are first multiplied, if they fit."""
+    with np.errstate(all="ignore", over="raise", under="raise"):
+        for factors in 64, 8:
+            whole = len(values) - len(values) % factors
+            with contextlib.suppress(FloatingPointError):
+                products = values[:whole].reshape(factors, -1, values.shape[1]).prod(0)
+                values = np.concatenate([products, values[whole:]])
+                break
+        return np.einsum("ms->s", np.log(values))
 
 
 def check_logs(name: str, logs: np.ndarray, names: checks.Names) -> None:
@@ -270,13 +274,7 @@ def _around(
 ) -> Inputs:
     """The inputs that share the memory of a padded table of likelihoods."""
     rows, padded = len(shares), padding.pad(shares, table)
-    problem = LogProblem(table, padded)
-
-    def score(mixtures: np.ndarray, at: slice, out: np.ndarray) -> None:
-        with np.errstate(divide="ignore"):
-            np.negative(np.log(table[at] @ mixtures.T).T, out=out)
-
-    return Inputs(problem, table[:rows], padded[:rows], score, given, form, values)
+    return Inputs(LogProblem(table, padded), table[:rows], padded[:rows], given, form, values)
 
 
 # For each loss of probabilities, its tables for single labels and for soft ones.
