@@ -123,7 +123,10 @@ def read_likelihoods(name: str, table: Any, log: bool) -> Outputs:
     """Reads (m, s) likelihoods or their logarithms, which may come as any array for each rule."""
     if log and isinstance(table, Mapping) and table:
         table = flatten(name, table)
-    values, form = read(name, table)
+    if type(table) in (np.ndarray, np.memmap) and table.dtype == np.float32 and table.ndim == 2:
+        values, form = np.asarray(table), read(name, table[:1]).form  # Widening would copy it.
+    else:
+        values, form = read(name, table)
     if values.ndim == 3:
         advice = (
             "If the examples have several axes, pass a mapping from each rule's name to its array."

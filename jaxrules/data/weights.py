@@ -26,7 +26,7 @@ class Weights(NamedTuple):
     def shares(self) -> np.ndarray:
         """Returns each row's share of the mean loss, (m,), which sums to 1."""
         if self.sample_weight is None and self.counts is None:
-            return np.full(self.rows, 1 / self.rows)
+            return np.broadcast_to(1 / self.rows, self.rows)  # It takes no memory.
         given = [w / w.max() for w in (self.sample_weight, self.counts) if w is not None]
         product = given[0] if len(given) == 1 else given[0] * given[1]
         product /= product.sum()

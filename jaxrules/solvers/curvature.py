@@ -42,7 +42,7 @@ def hessian(
     def in_blocks() -> Array:
         wanted = total if blocks is None else jnp.minimum(blocks, total)
         sample = (
-            _stretches(len(predictions), wanted)
+            stretches(len(predictions), wanted)
             if importance is None
             else _draws(importance, wanted)
         )
@@ -72,14 +72,14 @@ def update(hessian: Array, move: Array, change: Array) -> Array:
     return hessian + jnp.where(credible, correction, 0)
 
 
-class _Sample(NamedTuple):
+class RowSample(NamedTuple):
     """Each `block` is a function that takes its rows from an array, and their weights' factors."""
 
     blocks: Array | int
     block: Callable[[Array], tuple[Callable[[Array], Array], Array]]
 
 
-def _stretches(rows: int, blocks: Array | int) -> _Sample:
+def stretches(rows: int, blocks: Array | int) -> RowSample:
     """Spread evenly, so that they sample sorted data fairly."""
     total, size = count_blocks(rows), math.ceil(rows / count_blocks(rows))
 
@@ -89,15 +89,15 @@ def _stretches(rows: int, blocks: Array | int) -> _Sample:
         new = jnp.arange(size, dtype=start.dtype) >= first - start
         return lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), new
 
-    return _Sample(blocks, block)
+    return RowSample(blocks, block)
 
 
-def _draws(importance: Array, blocks: Array | int) -> _Sample:
+def _draws(importance: Array, blocks: Array | int) -> RowSample:
     """Poisson sampling, with the golden-ratio sequence in place of random numbers."""
     rows, dtype = len(importance), importance.dtype
     total, size = count_blocks(rows), math.ceil(rows / count_blocks(rows))
     # A little short of the blocks, so that the draws seldom spill into one more.
-    chances = jnp.asarray(0.98 * size * blocks, dtype) * importance / importance.sum()
+    chances = 0.98 * size * jnp.asarray(blocks, dtype) * importance / importance.sum()
     chances = jnp.where((chances < 1) & (blocks < total), chances, 1)
     numbers = jnp.arange(rows, dtype=jnp.uint32)
     drawn = (numbers * jnp.uint32(2654435769)).astype(dtype) / 2.0**32 * 0.999 < chances
@@ -110,7 +110,7 @@ def _draws(importance: Array, blocks: Array | int) -> _Sample:
         real = turn * size + jnp.arange(size, dtype=turn.dtype) < places[-1]
         return lambda leaf: leaf.take(index, 0, mode="clip"), jnp.where(real, 1 / chances[index], 0)
 
-    return _Sample(-(-places[-1] // size), block)
+    return RowSample(-(-places[-1] // size), block)
 
 
 def _gram(factor: Array) -> Array:

@@ -45,6 +45,11 @@ class Problem(Pytree, abc.ABC):
         return self.outputs.shape[-1]
 
     @property
+    def size(self) -> int:
+        """How many numbers a pass reads."""
+        return self.outputs.size
+
+    @property
     def _table(self) -> Array:
         """The outputs as a matrix, which XLA sums faster."""
         return self.outputs.reshape(-1, self.num_rules)

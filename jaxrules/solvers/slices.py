@@ -71,7 +71,7 @@ def solve(
     settings = jax.device_put((problem, solver, init, max_steps))
     run = _start(settings)
     with text.progress(None, "step") as progress:
-        for steps in runner.Pace(problem.outputs.size).slices():
+        for steps in runner.Pace(problem.size).slices():
             run = _advance(settings, run, steps)
             progress.update(int(run.steps) - progress.n)
             if not run.running:

@@ -1,5 +1,7 @@
 """How `fit_mixture` grows: compilations, very long tables and very wide ones."""
 
+import tempfile
+
 import jax
 import numpy as np
 from timing import in_new_process, peak_bytes, seconds, warm
@@ -29,6 +31,27 @@ def long_table(rows: int, seed: int) -> list[str]:
     return [f"{rows:,} x 20", *cells, f"{peak / table.nbytes:.2f}"]
 
 
+def mapped_table(path: str) -> str:
+    jaxrules.fit_mixture(stacking(100, 4))
+    table, before = np.load(path, mmap_mode="r"), peak_bytes()
+    first = seconds(lambda: jaxrules.fit_mixture(table))
+    added = (peak_bytes() - before) / table.nbytes
+    shape = f"{len(table):,} x {table.shape[1]}"
+    return f"{shape}, mapped float32: {first:.1f} s, adding {added:.2f} times its size."
+
+
+def rule_counts(seed: int) -> str:
+    events: list[str] = []
+    jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
+    table, lines = stacking(500, 600, seed), []
+    for first, last in (2, 61), (62, 300), (301, 600):
+        for rules in range(first, last + 1):
+            jaxrules.fit_mixture(table[:, :rules])
+        count = sum(name.endswith("backend_compile_duration") for name in events)
+        lines.append(f"2 to {last} rules: {count} compilations, peak {peak_bytes() / 1e9:.2f} GB.")
+    return "\n".join(lines)
+
+
 def wide_table(seed: int) -> str:
     noise = np.random.default_rng(seed).uniform(0.001, 0.009, (100, 9900))
     table = np.hstack([np.eye(100), noise])
@@ -40,4 +63,8 @@ def wide_table(seed: int) -> str:
 def report(seed: int) -> str:
     rows = [in_new_process(long_table, rows, seed) for rows in (10**6, 3 * 10**6, 10**7)]
     table = text.Grid(["shape", "warm", "ns per row", "process peak, GB", "over the input"], rows)
-    return text.Report(in_new_process(compilations, seed), table, wide_table(seed))
+    with tempfile.NamedTemporaryFile(suffix=".npy") as file:
+        np.save(file.name, stacking(20_000_000, 4, seed).astype(np.float32))
+        mapped = in_new_process(mapped_table, file.name)
+    counts = (in_new_process(count, seed) for count in (compilations, rule_counts))
+    return text.Report(*counts, table, mapped, wide_table(seed))

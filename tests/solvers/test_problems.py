@@ -75,3 +75,17 @@ def test_a_prior_counts_as_examples_that_one_rule_alone_explains():
     solutions = jaxrules.solve_batch(batch)
     assert_allclose(solutions.weights[0], expected, atol=1e-9)
     assert solutions.status[1] == jaxrules.Status.INVALID
+
+
+def test_rows_drawn_by_importance_estimate_the_hessian_that_stretches_miss(x64):
+    table = np.random.default_rng(0).uniform(0.2, 1, (20_000, 3))
+    table[12_345] = 1e-3, 1e-3, 1
+    problem, weights = LogProblem(table).prepare(), np.array([0.5, 0.4999, 0.0001])
+    predictions = problem.predict(weights)
+    importance = problem.importance(predictions, problem.outputs.mean(1))
+    exact = curvature.hessian(problem, predictions)
+    with jax.default_device("cpu"):
+        estimate = jax.jit(lambda *how: curvature.hessian(problem, predictions, *how))
+        assert_allclose(estimate(2, None, importance), exact, rtol=0.1)
+        assert_allclose(estimate(10, None, importance), exact, rtol=1e-10)
+        assert estimate(2)[2, 2] < exact[2, 2] / 10

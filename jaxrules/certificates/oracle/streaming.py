@@ -9,7 +9,7 @@ import functools
 import tempfile
 import weakref
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,7 @@ from jaxrules.certificates.pac import Recipe
 from jaxrules.learners.mixture import gram
 from jaxrules.rules.base import shift_probs
 from jaxrules.solvers import LogProblem, Newton, Problem, Solver, slices, solve
+from jaxrules.solvers.blockwise import SummedProblem
 
 _BLOCK_ENTRIES = 2**21
 
@@ -105,9 +106,7 @@ class _Spool(Stream):
             centred = likelihoods / predictions[:, None] - 1
             rows, loss = rows + len(block), loss - np.log(predictions).sum()
             slopes, hessian = slopes + centred.sum(0), hessian + centred.T @ centred
-        values, axes = np.linalg.eigh(hessian / rows)
-        factor = (axes * np.sqrt(values.clip(0))).T
-        return _Derivatives(np.array(loss / rows), -1 - slopes / rows, factor)
+        return _Derivatives(np.array(loss / rows), -1 - slopes / rows, hessian / rows)
 
     def _blocks(self) -> Iterator[np.ndarray]:
         self._file.seek(0)
@@ -121,36 +120,31 @@ STREAMS: dict[str, type[Stream]] = {"log": _Spool, "quadratic": _Gram}
 class _Derivatives(NamedTuple):
     loss: Any
     gradient: Any
-    curvature_factor: Any
+    hessian: Any
 
 
-class _SpooledProblem(LogProblem):
-    """Log loss on a spool. Its one row is the identity, so its predictions are the weights."""
-
+class _SpooledProblem(SummedProblem):
     handle: Any
 
     def __init__(self, num_rules: int, handle: np.ndarray) -> None:
-        self._set(outputs=np.eye(num_rules)[None], sample_weight=np.ones(1), handle=handle)
-
-    def prepare(self) -> Self:
-        return jax.tree.map(jnp.asarray, self)
+        super().__init__(num_rules)
+        self._set(handle=handle)
 
     def score(self, predictions: Array) -> Array:
-        return self._fetch("loss", predictions, ())
+        return self._fetch("loss", predictions[0], ())
 
     def gradient(self, predictions: Array) -> Array:
-        return self._fetch("gradient", predictions, predictions.shape[1:])
+        return self._fetch("gradient", predictions[0], predictions.shape[1:])
 
-    def curvature_factor(self, predictions: Array) -> Array:
-        factor = self._fetch("curvature_factor", predictions, predictions.shape[1:] * 2)
-        return factor @ self.outputs[0]  # The columns that `select` kept.
+    def hessian(self, weights: Array) -> Array:
+        return self._fetch("hessian", weights, weights.shape * 2)
 
     def safe_length(self, predictions: Array, goal: Array) -> Array:
         return jnp.ones((), predictions.dtype)  # The shift keeps every example from the pole.
 
-    def _fetch(self, field: str, predictions: Array, shape: tuple[int, ...]) -> Array:
+    def _fetch(self, field: str, weights: Array, shape: tuple[int, ...]) -> Array:
         # A callback may run on a thread that lacks float64, so numbers cross as pairs of words.
-        words = jax.lax.bitcast_convert_type(predictions[0], jnp.uint32)
+        words = jax.lax.bitcast_convert_type(weights, jnp.uint32)
         result = jax.ShapeDtypeStruct((*shape, 2), jnp.uint32)
         words = jax.pure_callback(functools.partial(_read, field), result, self.handle, words)
         return jax.lax.bitcast_convert_type(words, jnp.float64)

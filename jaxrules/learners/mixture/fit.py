@@ -8,12 +8,12 @@ import numpy as np
 from jaxrules import checks
 from jaxrules.data import digest, frames
 from jaxrules.fit import ConvergenceWarning
-from jaxrules.learners.mixture import copies, diagnosis, gains, inputs, optima, tables
+from jaxrules.learners.mixture import copies, diagnosis, inputs, optima, tables
 from jaxrules.learners.mixture.result import MixtureFit, RegressionFit, digested
 from jaxrules.learners.mixture.tables import Inputs
 from jaxrules.solvers import LogProblem, Problem, Solver, SquaredProblem, Status
 from jaxrules.solvers.base import ExactSolver
-from jaxrules.solvers.names import SolverLike, read_solver
+from jaxrules.solvers.names import SolverLike, look_up, read_solver
 
 _RESULTS = {SquaredProblem.loss_name: RegressionFit}
 
@@ -75,7 +75,8 @@ def fit_mixture(
     probe = jax.lax.stop_gradient(0.0)  # Under jit, even constants are traced.
     arguments = probs, labels, sample_weight, counts, prior, init, solver, tol, probe
     checks.untraced(arguments, "fit_mixture", "solve")
-    data = inputs.read(probs, labels, loss, log, classes, sample_weight, counts, condense=True)
+    condense = look_up("solver", solver).scale_invariant  # Others check the rows themselves.
+    data = inputs.read(probs, labels, loss, log, classes, sample_weight, counts, condense=condense)
     names = read_names(names, data.names, data.compact.num_rules)
     if init is not None:
         init = _by_rule("init", init.to_dict() if isinstance(init, MixtureFit) else init, names)
@@ -106,8 +107,7 @@ def fit_inputs(
         found = diagnosis.solve(data, penalised, unscaled, method, init, max_steps)
     gradient, shift, counted = found.gradient, found.shift, data.shares > 0
     weights = copies.share_equally(found.weights, data.outputs, counted, prior)
-    means, errors = gains.compare(found.losses, data.weights)
-    means = data.scale * means + data.offset
+    means = data.scale * found.means + data.offset
     slopes = np.where(False if prior is None else prior > 0, np.inf, gradient - weights @ gradient)
     exact = found.status == Status.CONVERGED and not shift
 
@@ -129,7 +129,7 @@ def fit_inputs(
         ndim=data.form.ndim,
         log=data.log,
         prior=prior,
-        gain_errors=data.scale * errors,
+        gain_errors=data.scale * found.gain_errors,
         optima=optima.find(data.outputs, counted, weights, slopes) if exact else None,
         digest=digest.of(digested(data.given[:, weights.argmax()]), data.labels),
     )

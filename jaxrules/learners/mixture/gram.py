@@ -49,8 +49,11 @@ def condense(moments: np.ndarray) -> QuadraticProblem:
     return QuadraticProblem(vectors[None], np.zeros(1, int), np.ones(1))
 
 
-def row_losses(probs: np.ndarray, labels: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
-    """The (n, m) losses of n mixtures, (n, s), which the Gram matrix no longer tells apart."""
+def row_losses(
+    probs: np.ndarray, labels: np.ndarray, mixtures: np.ndarray, rows: slice = slice(None)
+) -> np.ndarray:
+    """The losses of n mixtures, (n, s), on these rows, which the Gram matrix does not keep."""
+    probs, labels = probs[rows], labels[rows]
     num_labels, losses = probs.shape[-1], np.empty((len(mixtures), len(probs)))
     if probs.ndim == 2:
         return 2 * (mixtures @ probs.T - labels) ** 2

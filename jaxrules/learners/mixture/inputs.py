@@ -46,9 +46,9 @@ def read(
             probs, log = loo.log_densities("log_likelihoods", probs), True
         require_aligned(**{table_name(log): probs}, **weighing)
         values, form = outputs.read_likelihoods(table_name(log), probs, log)
-        return tables.likelihoods(
-            values, weights.read(**weighing, rows=len(values)), form, log, missing
-        )
+        given, mapped = weights.read(**weighing, rows=len(values)), isinstance(probs, np.memmap)
+        uncopied = tables.in_place(values, given, form, mapped) if condense and not log else None
+        return uncopied or tables.likelihoods(values, given, form, log, missing)
     if log:
         raise ValueError(_LOGS_WITH_LABELS)
     if loss not in LOSSES:

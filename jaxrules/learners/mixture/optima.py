@@ -77,7 +77,7 @@ def find(
         return none
 
     def equations(rows: slice) -> np.ndarray:
-        block = (outputs[rows].T[tied] * counted[rows]).reshape(len(tied), -1)
+        block = (outputs[rows].T[tied] * counted[rows].astype(float)).reshape(len(tied), -1)
         return (block / np.abs(block).max(0, initial=1e-300)).T
 
     # A few rows usually tell all the rules apart. Waking BLAS's threads would cost far more.

@@ -32,7 +32,7 @@ def pad(values: np.ndarray, table: np.ndarray) -> np.ndarray:
 
 def is_cheap_to_widen(problem: Problem) -> bool:
     """Whether `with_rules` costs little. Among many rules the solve far outlasts a copy."""
-    return problem.outputs.size <= (2 * _LARGE if problem.num_rules > _MANY_RULES else _LARGE // 2)
+    return problem.size <= (2 * _LARGE if problem.num_rules > _MANY_RULES else _LARGE // 2)
 
 
 def rule_order(rules: int) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
 from jaxrules import checks, machine
 from jaxrules.data import absent, outputs
@@ -15,6 +14,7 @@ from jaxrules.data.outputs import Examples, Form
 from jaxrules.data.weights import Weights
 from jaxrules.learners.mixture import gram, padding
 from jaxrules.solvers import LogProblem, Problem, QuadraticProblem, SquaredProblem
+from jaxrules.solvers.blockwise import BlockwiseProblem
 
 # XLA flushes subnormal numbers to zero, so rows must stay well away from both ends of float64.
 _SAFE_SCALE = 1e100
@@ -22,6 +22,7 @@ _SAFE_SCALE = 1e100
 # than the Gram matrix of all.
 _MOST_CONDENSED, _PREDICTIONS_PER_RULE = 400, 20
 _MANY_LOGARITHMS = 2**18
+_LEAST_UNCOPIED = 2**24
 
 
 class Inputs(NamedTuple):
@@ -29,7 +30,7 @@ class Inputs(NamedTuple):
 
     Attributes:
       compact: so that tables of similar length share a compilation, it ends in rows of weight
-        zero, or is condensed to one row.
+        zero. If the rows need not stay, it may be condensed to one, or read them where they lie.
       outputs: its true rows, with the rules on the last axis. A soft label makes K of them.
       shares: the share of the mean loss that each of those has.
       weights, form: the examples' weights, and what the input said of its axes.
@@ -38,7 +39,7 @@ class Inputs(NamedTuple):
       log_scales: the user's likelihoods are the problem's, times exp(log_scales) row by row.
       scale, offset: the user's loss is `scale` times the problem's, plus `offset`.
       own_losses: each rule's loss, where it was found while the table was read.
-      row_losses: if the problem is condensed, the (n, m) losses of n mixtures, (n, s).
+      row_losses: if the problem has no rows of its own, the losses of n mixtures on a slice.
       absent: (m, s), the forecasts that are missing, if any may be. Others stand in for them.
     """
 
@@ -54,7 +55,7 @@ class Inputs(NamedTuple):
     scale: float = 1.0
     offset: float = 0.0
     own_losses: np.ndarray | None = None
-    row_losses: Callable[[np.ndarray], np.ndarray] | None = None
+    row_losses: Callable[[np.ndarray, slice], np.ndarray] | None = None
     absent: np.ndarray | None = None
 
     @property
@@ -79,14 +80,13 @@ class Inputs(NamedTuple):
         shares = shares + ~shares.any(1, keepdims=True)
         return shares / shares.sum(1, keepdims=True)
 
-    def by_example(self, losses: ArrayLike) -> np.ndarray:
-        """Adds the losses of n mixtures on the problem's rows up to (n, m); 0 without weight."""
-        losses = np.asarray(losses)[:, : len(self.shares)]
-        if not self.shares.all():
-            losses = np.where(self.shares > 0, losses, 0)
+    def by_example(self, losses: np.ndarray) -> np.ndarray:
+        """Adds the losses of n mixtures on the problem's rows up to (n, m)."""
+        losses = losses[:, : len(self.shares)]
         if len(self.shares) == self.weights.rows:
             return losses
-        return (losses.reshape(len(losses), self.weights.rows, -1) * self.row_parts).sum(2)
+        losses = np.where(self.shares > 0, losses, 0).reshape(len(losses), self.weights.rows, -1)
+        return (losses * self.row_parts).sum(2)
 
 
 def table_name(log: bool) -> str:
@@ -101,6 +101,30 @@ def likelihoods(values: np.ndarray, given: Weights, form: Form, log: bool, missi
     inputs = _around(padding.allocate(*values.shape), given.shares(), given, form, values)
     inputs = inputs._replace(log=log, absent=mask)
     return (_fill_from_logs if log else _fill)(table_name(log), patched, inputs)
+
+
+def in_place(values: np.ndarray, given: Weights, form: Form, mapped: bool) -> Inputs | None:
+    """The inputs for likelihoods that are not to be copied; None if a copy is fine, or needed."""
+    if values.size < _LEAST_UNCOPIED or not (machine.uses_cpu() and values.flags.c_contiguous):
+        return None
+    if not mapped and 8 * values.size < machine.memory() / 4:
+        return None
+    shares = given.shares()
+
+    def scan(at: slice) -> tuple[bool, np.ndarray]:
+        part, counted = values[at].astype(float), shares[at] > 0
+        with np.errstate(all="ignore"):
+            return _is_safe(part), np.einsum("m,ms->s", shares[at][counted], np.log(part[counted]))
+
+    def row_losses(mixtures: np.ndarray, at: slice) -> np.ndarray:
+        return -np.log(np.einsum("ms,ns->nm", values[at], mixtures))
+
+    safe, sums = zip(*machine.map_blocks(scan, values), strict=True)
+    if not all(safe):
+        return None
+    problem = BlockwiseProblem(values, shares if np.ptp(shares) else None)
+    inputs = Inputs(problem, values, shares, given, form, values)
+    return inputs._replace(own_losses=-np.sum(sums, 0), row_losses=row_losses)
 
 
 def labelled(
@@ -191,7 +215,7 @@ def squared(
 def _fill_from_logs(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
     """Fills the inputs' table with the likelihoods, each row scaled by its largest."""
     table, shares = inputs.outputs, inputs.shares
-    log_scales = given.max(1)
+    log_scales = given.max(1).astype(float, copy=False)
     if not log_scales.max() < np.inf:
         check_logs(name, given, inputs.names)
     inputs = _scaled(name, log_scales, inputs)
@@ -213,11 +237,7 @@ def _fill(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
     def fill(block: slice) -> tuple[bool, np.ndarray | None]:
         part = table[block]
         part[...] = given[block]
-        least, most = part.min(), part.max()
-        if 0 <= least < 1 / _SAFE_SCALE:
-            least = np.einsum("ms->m", part).min()
-        safe = least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
-        return safe, _sum_logs(part) if by_products else None
+        return _is_safe(part), _sum_logs(part) if by_products else None
 
     safe, sums = zip(*machine.map_blocks(fill, given), strict=True)
     if by_products:
@@ -226,10 +246,18 @@ def _fill(name: str, given: np.ndarray, inputs: Inputs) -> Inputs:
     if all(safe):
         return inputs
     check_likelihoods(name, given, inputs.names)
-    scales = given.max(1)
+    scales = table.max(1)
     table /= np.where(scales > 0, scales, 1)[:, None]
     with np.errstate(divide="ignore"):
         return _scaled(name, np.log(scales), inputs)
+
+
+def _is_safe(rows: np.ndarray) -> bool:
+    """Whether they hold likelihoods, of which no row needs scaling."""
+    least, most = rows.min(), rows.max()
+    if 0 <= least < 1 / _SAFE_SCALE:
+        least = np.einsum("ms->m", rows).min()
+    return least > 1 / _SAFE_SCALE and most < _SAFE_SCALE
 
 
 def _sum_logs(values: np.ndarray) -> np.ndarray:

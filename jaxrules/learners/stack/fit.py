@@ -159,7 +159,7 @@ def _losses(
     """The fields of a `StackFit` that compare it with the base mixture and with each member."""
     losses = blocks.map_rows(_example_losses, (rule, base), table, soft)
     own = losses[2:] @ given.shares()
-    means, errors = gains.compare(losses[[0, 2 + own.argmin(), 1]], given)
+    means, errors = gains.compare(lambda at: losses[[0, 2 + own.argmin(), 1], at], given)
     return {
         "loss": float(means[0]),
         "own_losses": own,
