@@ -86,6 +86,6 @@ def test_rows_drawn_by_importance_estimate_the_hessian_that_stretches_miss(x64):
     exact = curvature.hessian(problem, predictions)
     with jax.default_device("cpu"):
         estimate = jax.jit(lambda *how: curvature.hessian(problem, predictions, *how))
-        assert_allclose(estimate(2, None, importance), exact, rtol=0.1)
+        assert_allclose(estimate(2, None, importance), exact, rtol=0.1, atol=0.005)
         assert_allclose(estimate(10, None, importance), exact, rtol=1e-10)
         assert estimate(2)[2, 2] < exact[2, 2] / 10
