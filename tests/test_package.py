@@ -22,7 +22,7 @@ before = dict(jax.config.values)
 import jaxrules
 jaxrules.fit_mixture([[0.8, 0.2], [0.3, 0.8]])
 assert {name: jax.config.values[name] for name in before} == before
-assert not {"matplotlib", "sklearn", "pandas"} & sys.modules.keys()
+assert not {"matplotlib", "sklearn", "pandas", "narwhals", "scipy.special"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=ROOT)
 

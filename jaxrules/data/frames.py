@@ -4,7 +4,6 @@ import collections
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from jaxrules.data.alignment import require_aligned
@@ -21,7 +20,7 @@ class Frame(NamedTuple):
 
 def is_frame(table: object) -> bool:
     """Whether `table` is a data frame of pandas, polars, Arrow or their like."""
-    return not isinstance(table, np.ndarray) and nw.dependencies.is_into_dataframe(table)
+    return hasattr(type(table), "columns") and _narwhals().dependencies.is_into_dataframe(table)
 
 
 def names(name: str, table: Any) -> Names | None:
@@ -71,7 +70,7 @@ def values(column: Any) -> np.ndarray:
     if np.ma.is_masked(column):
         return np.where(column.mask, np.array(None), column.data)
     if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
-        column = nw.from_native(column, series_only=True).to_arrow()
+        column = _narwhals().from_native(column, series_only=True).to_arrow()
     if is_arrow(column) and hasattr(column.type, "index_type"):
         column = column.cast(column.type.value_type)  # Or a null would become some category.
     if getattr(getattr(column, "dtype", None), "kind", None) == "M":
@@ -88,6 +87,7 @@ def as_array(data: Any) -> np.ndarray:
 
 def is_categorical(column: Any) -> bool:
     """Whether the column declares its values to be categories, even if they are numbers."""
+    nw = _narwhals()
     if not nw.dependencies.is_into_series(column):
         return False
     return nw.from_native(column, series_only=True).dtype in (nw.Categorical, nw.Enum)
@@ -138,3 +138,9 @@ def _from_rows(table: Any) -> np.ndarray:
     # Left to itself, NumPy would turn a row such as [1.5, "a"] into strings.
     array = np.array(table, object) if isinstance(table, list | tuple) else np.asanyarray(table)
     return np.asarray(array) if isinstance(array, np.matrix) else array
+
+
+def _narwhals() -> Any:
+    import narwhals.stable.v2  # Slow to import, and arrays never need it.
+
+    return narwhals.stable.v2

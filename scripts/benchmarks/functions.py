@@ -24,7 +24,7 @@ def contests(m: int, seed: int) -> dict[str, tuple[Call, Call | None]]:
     fit, seen = jaxrules.fit_mixture(probs, y), probs[rows, :, y]
     logs, shares, epsilons = np.log(seen), rng.random(m), rng.uniform(0.01, 1, m // 10)
     events = rng.integers(1000, size=m // 10)
-    one_hot = np.eye(3)
+    one_hot, held_out = np.eye(3), classifiers(m, 10, seed + 1)
     return {
         "log_loss": (lambda: jaxrules.log_loss(rule, x, y), lambda: -np.log(h[x, y]).mean()),
         "quadratic_loss": (
@@ -56,7 +56,7 @@ def contests(m: int, seed: int) -> dict[str, tuple[Call, Call | None]]:
         ),
         "fit_mixture, log=True": (lambda: jaxrules.fit_mixture(logs, log=True), None),
         "fit_mixture, labels": (lambda: jaxrules.fit_mixture(probs, y), None),
-        "certify": (lambda: jaxrules.certify(fit, probs, y, shift=0.01), None),
+        "certify": (lambda: jaxrules.certify(fit, *held_out, shift=0.01), None),
         "influence": (lambda: jaxrules.influence(seen), None),
         "mixture_sample_size, m/10": (
             lambda: bounds.mixture_sample_size(epsilons, 0.1, 8, 2),
