@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import Any
 from unittest import mock
@@ -58,16 +58,23 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def in_release(function: Callable[..., Any], *arguments: Any) -> Any:
-    """As `in_new_process`, but there `import jaxrules` finds 0.2.0, from the Git history."""
+@contextlib.contextmanager
+def release() -> Iterator[str]:
+    """A directory that holds the package as of 0.2.0, from the Git history."""
     command = ["git", "archive", "--format=zip", RELEASE, "jaxrules"]
     packed = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
     with tempfile.TemporaryDirectory() as directory:
         zipfile.ZipFile(io.BytesIO(packed)).extractall(directory)
-        with mock.patch.object(sys, "path", [directory, *sys.path]):  # The child inherits it.
-            source, result = in_new_process(_with_source, function, *arguments)
-        if not source.startswith(directory):
-            raise RuntimeError(f"The child imported {source}, not the release.")
+        yield directory
+
+
+def in_release(function: Callable[..., Any], *arguments: Any) -> Any:
+    """As `in_new_process`, but there `import jaxrules` finds 0.2.0."""
+    # The child inherits the path.
+    with release() as directory, mock.patch.object(sys, "path", [directory, *sys.path]):
+        source, result = in_new_process(_with_source, function, *arguments)
+    if not source.startswith(directory):
+        raise RuntimeError(f"The child imported {source}, not the release.")
     return result
 
 

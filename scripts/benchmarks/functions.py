@@ -1,7 +1,5 @@
 """The other public functions, on small and large inputs, beside plain NumPy where that exists."""
 
-import subprocess
-import sys
 from collections.abc import Callable
 
 import jax
@@ -72,10 +70,6 @@ def contests(m: int, seed: int) -> dict[str, tuple[Call, Call | None]]:
     }
 
 
-def importing(modules: str) -> float:
-    return warm(lambda: subprocess.run([sys.executable, "-c", f"import {modules}"], check=True))
-
-
 def report(seed: int) -> str:
     columns = []
     for m in 1000, 1_000_000:
@@ -88,6 +82,4 @@ def report(seed: int) -> str:
         columns.append(cells)
     header = ["function", "first", "m = 1,000", "ratio", "first", "m = 1,000,000", "ratio"]
     rows = [[name, *columns[0][name], *columns[1][name]] for name in columns[0]]
-    whole, needed = importing("jaxrules"), importing("jax, optax")
-    imports = f"import jaxrules: {whole:.2f}; jax and optax alone: {needed:.2f}."
-    return text.Report(text.Grid(header, rows, [0]), imports)
+    return str(text.Grid(header, rows, [0]))
