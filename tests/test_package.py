@@ -22,7 +22,9 @@ before = dict(jax.config.values)
 import jaxrules
 jaxrules.fit_mixture([[0.8, 0.2], [0.3, 0.8]])
 assert {name: jax.config.values[name] for name in before} == before
-assert not {"matplotlib", "sklearn", "pandas", "narwhals", "scipy.special"} & sys.modules.keys()
+unneeded = {"matplotlib", "sklearn", "pandas", "narwhals", "scipy.special", "jaxrules.experiments"}
+assert not unneeded & sys.modules.keys()
+assert "sweep" in dir(jaxrules) and jaxrules.sampling.draw_counts and not hasattr(jaxrules, "swep")
 """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=ROOT)
 
