@@ -36,12 +36,13 @@ class Builds:
         self._quick: jax.stages.Compiled | None = None
         self._optimised: jax.stages.Compiled | None = None
         self._optimiser: threading.Thread | None = None
-        self._calls, self._credit = 0, 0.0
+        self._jobs, self._credit = 0, 0.0
         self._lock = threading.Lock()
 
     def choose(self, work: float) -> jax.stages.Compiled:
         """The build for a job that reads this many numbers."""
         with self._lock:
+            self._jobs += 1
             if self._optimised is None and (work >= _HEAVY_WORK or not _may_be_quick()):
                 self._optimise()
             if self._optimised is None and self._quick is None:
@@ -51,15 +52,14 @@ class Builds:
             return self._optimised or self._quick  # type: ignore[return-value]
 
     def call(self, build: jax.stages.Compiled, *arguments: Any) -> Any:
-        """Runs a chosen build, and starts optimising if the quick one has been used enough."""
+        """Runs a chosen build, and starts optimising if later jobs go on using the quick one."""
         if build is self._optimised:
             return build(*arguments)
         started = time.perf_counter()
         result = jax.block_until_ready(build(*arguments))
         with self._lock:
-            self._calls += 1
             self._credit -= time.perf_counter() - started
-            if self._calls > 1 and self._credit < 0 and self._optimiser is None:
+            if self._jobs > 1 and self._credit < 0 and self._optimiser is None:
                 self._optimiser = threading.Thread(target=self._optimise, name=__name__)
                 self._optimiser.start()
         return result

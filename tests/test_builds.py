@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxrules import builds, machine
+from jaxrules import LogProblem, builds, machine, solve_batch
 
 pytestmark = pytest.mark.compiler
 
@@ -37,6 +37,14 @@ def test_one_call_gets_the_quick_build_and_repeated_ones_the_optimised(options):
         builds.wait()
     assert options[0]["xla_backend_optimization_level"] == 0
     assert options[1:] == [None]
+
+
+def test_a_single_job_of_many_chunks_leaves_nothing_compiling(options):
+    tables = np.random.default_rng(0).random((2000, 7, 2))
+    for jobs in 1, 2:
+        solve_batch(LogProblem(tables))
+        builds.wait()
+        assert len(options) == jobs
 
 
 @pytest.mark.parametrize("reason", ["heavy", "accelerator", "chosen"])
