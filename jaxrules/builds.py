@@ -17,7 +17,7 @@ import numpy as np
 
 from jaxrules import machine
 
-MOST_KEPT = 48  # A program holds some 200 of the 65,530 memory mappings that Linux allows.
+MOST_KEPT = 24  # A program holds 20 MB, and 300 of the 65,530 memory mappings that Linux allows.
 _PATIENCE = 0.25  # The quick build runs for this share of its own compile time.
 _QUICK: dict[str, Any] = {"xla_backend_optimization_level": 0}
 _HEAVY_WORK = 2**22  # Numbers read. A heavier job repays optimising at once.
@@ -44,7 +44,7 @@ class Builds:
         with self._lock:
             self._jobs += 1
             if self._optimised is None and (work >= _HEAVY_WORK or not _may_be_quick()):
-                self._optimise()
+                self._optimised, self._quick = self._lowered.compile(), None
             if self._optimised is None and self._quick is None:
                 started = time.perf_counter()
                 self._quick = self._lowered.compile(_QUICK)
@@ -65,7 +65,9 @@ class Builds:
         return result
 
     def _optimise(self) -> None:
-        self._optimised = self._lowered.compile()
+        optimised = self._lowered.compile()
+        with self._lock:
+            self._optimised, self._quick = optimised, None
 
 
 class Tiered(Generic[T]):

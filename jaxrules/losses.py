@@ -1,9 +1,10 @@
 """Mean log loss, quadratic loss and 0-1 loss. No hidden epsilon enters any."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import chex
 import jax
@@ -11,13 +12,25 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrules import arrays, checks, distances, platforms
+from jaxrules import arrays, checks, distances, machine, platforms
 from jaxrules.rules import Rule
 from jaxrules.rules.bayes import decide
 
+F = TypeVar("F", bound=Callable[..., Array])
 
-@jax.jit
-@platforms.on_any_mesh
+
+def _compiled(loss: F) -> F:
+    """`jit` on any mesh, without the slow copy that it would make of a large NumPy `x`."""
+    program = jax.jit(platforms.on_any_mesh(loss))
+
+    @functools.wraps(loss)
+    def run(rule: Rule, x: Any, *labels: Any, **options: Any) -> Array:
+        return program(rule, machine.adoptable(x), *labels, **options)
+
+    return cast(F, run)
+
+
+@_compiled
 def log_loss(rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Array:
     """The weighted mean of -ln p(y|x).
 
@@ -39,8 +52,7 @@ def log_loss(rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None =
     return arrays.average(-arrays.pick(log_probs, y), sample_weight)
 
 
-@jax.jit
-@platforms.on_any_mesh
+@_compiled
 def quadratic_loss(
     rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> Array:
@@ -59,8 +71,7 @@ def quadratic_loss(
     return arrays.average(squared_errors(rule.probs(x), y), sample_weight)
 
 
-@jax.jit
-@platforms.on_any_mesh
+@_compiled
 def zero_one_loss(
     rule: Rule, x: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> Array:

@@ -123,6 +123,22 @@ def map_blocks(work: Callable[[slice], T], table: np.ndarray) -> list[T]:
         return [*map(work, shares[0]), *itertools.chain.from_iterable(others)]
 
 
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Memory on a 64-byte boundary: JAX on a CPU adopts it, where its own copy is far slower."""
+    buffer = np.empty(math.prod(shape) + 64, dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[start : start + math.prod(shape)].reshape(shape)
+
+
+def adoptable(table: Any) -> Any:
+    """A large NumPy array, copied on every core to where JAX can adopt it."""
+    if type(table) is not np.ndarray or table.size < 32 * _CACHED_NUMBERS or not uses_cpu():
+        return table
+    copy = aligned(table.shape, jax.dtypes.canonicalize_dtype(table.dtype))
+    map_blocks(lambda rows: np.copyto(copy[rows], table[rows], "unsafe"), table)
+    return copy
+
+
 def uses_cpu() -> bool:
     """Whether the devices to work on are CPUs."""
     return devices()[0].platform == "cpu"

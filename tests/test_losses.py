@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
-from jaxrules import Mixture, Table, log_loss, quadratic_loss
+from jaxrules import Column, Mixture, Table, log_loss, quadratic_loss
 from jaxrules.losses import ALL_LOSSES, zero_one_loss
 from tests.oracles import A, binary
 
@@ -72,3 +72,9 @@ def test_bad_values_give_nan(loss):
 def test_lengths_are_checked(loss):
     with pytest.raises(AssertionError, match="assert_shape"):
         loss(Table([[0.5, 0.5]]), [0, 0], [1])
+
+
+def test_a_large_strided_numpy_input_gives_the_plain_mean():
+    x = np.random.default_rng(0).uniform(0.1, 0.9, (2**12, 2**11))[::-1, ::2]
+    loss = log_loss(Column(7), x, np.arange(len(x)) % 2)
+    assert loss == pytest.approx(-np.log([1 - x[::2, 7], x[1::2, 7]]).mean(), rel=1e-5)

@@ -151,9 +151,8 @@ def bootstrap(
         message = f"{(~converged).sum()} of {resamples} fits did not converge; see gaps."
         checks.warn(message, ConvergenceWarning)
 
-    counted = data.shares > 0
     samples = np.stack(
-        [copies.share_equally(row, data.outputs, counted, fit.prior) for row in samples]
+        [copies.share_equally(row, data.outputs, data.shares, fit.prior) for row in samples]
     )
     pushed = found[0][: 2 * size].reshape(2, size, size).diagonal(axis1=1, axis2=2)
     return Bootstrap(

@@ -6,13 +6,13 @@ import numpy as np
 
 
 def share_equally(
-    weights: np.ndarray, outputs: np.ndarray, counted: np.ndarray, prior: np.ndarray | None = None
+    weights: np.ndarray, outputs: np.ndarray, shares: np.ndarray, prior: np.ndarray | None = None
 ) -> np.ndarray:
-    """Averages the weights of rules that agree on all `counted` rows, and have no `prior`."""
-    first = outputs[counted.argmax()].reshape(-1, len(weights))[0]
+    """Averages the weights of rules that agree on all rows with `shares`, and have no `prior`."""
+    first = outputs[0 if shares[0] else shares.argmax()].reshape(-1, len(weights))[0]
     if len(set(first.tolist())) == len(weights):  # As a rule, one row tells them all apart.
         return weights
-    rows = np.flatnonzero(counted)
+    rows = np.flatnonzero(shares)
     groups = [list(range(len(weights))) if prior is None else np.flatnonzero(prior == 0).tolist()]
     # A few rows tell most rules apart, so the blocks start small.
     start, size = 0, 4

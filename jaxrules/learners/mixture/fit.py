@@ -105,8 +105,8 @@ def fit_inputs(
 
     with jax.enable_x64(True):
         found = diagnosis.solve(data, penalised, unscaled, method, init, max_steps)
-    gradient, shift, counted = found.gradient, found.shift, data.shares > 0
-    weights = copies.share_equally(found.weights, data.outputs, counted, prior)
+    gradient, shift = found.gradient, found.shift
+    weights = copies.share_equally(found.weights, data.outputs, data.shares, prior)
     means = data.scale * found.means + data.offset
     slopes = np.where(False if prior is None else prior > 0, np.inf, gradient - weights @ gradient)
     exact = found.status == Status.CONVERGED and not shift
@@ -130,7 +130,7 @@ def fit_inputs(
         log=data.log,
         prior=prior,
         gain_errors=data.scale * found.gain_errors,
-        optima=optima.find(data.outputs, counted, weights, slopes) if exact else None,
+        optima=optima.find(data.outputs, data.shares, weights, slopes) if exact else None,
         digest=digest.of(digested(data.given[:, weights.argmax()]), data.labels),
     )
     if not fit.converged:

@@ -60,28 +60,28 @@ class Optima(NamedTuple):
 
 
 def find(
-    outputs: np.ndarray, counted: np.ndarray, weights: np.ndarray, slopes: np.ndarray
+    outputs: np.ndarray, shares: np.ndarray, weights: np.ndarray, slopes: np.ndarray
 ) -> Optima:
     """The optima around `weights`.
 
     Args:
       outputs: (m, ..., s), the rules' outputs.
-      counted: (m,), whether each row has positive weight.
+      shares: (m,), the rows' weights.
       weights: (s,), one optimum.
       slopes: (s,), the centred gradient there; infinite for a weight that a prior fixes.
     """
     # Rounding errors average out over the rows.
-    tied = np.flatnonzero(slopes <= np.maximum(weights, _TIED / len(counted) ** 0.5))
+    tied = np.flatnonzero(slopes <= np.maximum(weights, _TIED / len(shares) ** 0.5))
     none = Optima(tied[:0], np.zeros((0, 0)))
     if len(tied) < 2:
         return none
 
     def equations(rows: slice) -> np.ndarray:
-        block = (outputs[rows].T[tied] * counted[rows].astype(float)).reshape(len(tied), -1)
+        block = (outputs[rows].T[tied] * np.sign(shares[rows])).reshape(len(tied), -1)
         return (block / np.abs(block).max(0, initial=1e-300)).T
 
     # A few rows usually tell all the rules apart. Waking BLAS's threads would cost far more.
-    sample = equations(slice(None, None, max(len(counted) // (3 * len(tied)), 1)))
+    sample = equations(slice(None, None, max(len(shares) // (3 * len(tied)), 1)))
     gram = np.einsum("mi,mj->ij", sample, sample) + 1
     with contextlib.suppress(np.linalg.LinAlgError):
         np.linalg.cholesky(gram - 1e-10 * gram.trace() * np.eye(len(tied)))

@@ -2,11 +2,10 @@
 
 import gc
 import math
-from typing import Any
 
 import numpy as np
 
-from jaxrules import arrays
+from jaxrules import arrays, machine
 from jaxrules.solvers import Problem
 
 _LARGE = 2**20
@@ -18,14 +17,16 @@ def allocate(rows: int, *row_shape: int) -> np.ndarray:
     large = rows * math.prod(row_shape) > _LARGE
     if large:
         gc.collect(0)  # JAX lets go of the last fit's table only at a collection.
-    table = _aligned((arrays.bucket(rows, per_doubling=128 if large else 2), *row_shape), float)
+    table = machine.aligned(
+        (arrays.bucket(rows, per_doubling=128 if large else 2), *row_shape), float
+    )
     table[rows:] = 0.5
     return table
 
 
 def pad(values: np.ndarray, table: np.ndarray) -> np.ndarray:
     """One value for each row, and zero for the padding."""
-    padded = _aligned((len(table),), values.dtype)
+    padded = machine.aligned((len(table),), values.dtype)
     padded[: len(values)], padded[len(values) :] = values, 0
     return padded
 
@@ -47,12 +48,5 @@ def with_rules(problem: Problem, order: np.ndarray) -> Problem:
     """The problem over the rules of `rule_order`."""
     if len(order) == problem.num_rules:
         return problem
-    table = _aligned((*problem.outputs.shape[:-1], len(order)), float)
+    table = machine.aligned((*problem.outputs.shape[:-1], len(order)), float)
     return problem.replace(outputs=problem.outputs.take(order, -1, table, mode="clip"))
-
-
-def _aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Memory on a 64-byte boundary: JAX on a CPU adopts it, where copying is far slower."""
-    buffer = np.empty(math.prod(shape) + 64, dtype)
-    start = -buffer.ctypes.data % 64 // buffer.itemsize
-    return buffer[start : start + math.prod(shape)].reshape(shape)
