@@ -43,6 +43,8 @@ class Program:
 
     def __init__(self, code: _Code, work: float) -> None:
         self._code, self._work = code, work
+        self._chosen: jax.stages.Compiled | None = None
+        self._lock = threading.Lock()
 
     @property
     def may_deadlock(self) -> bool:
@@ -58,9 +60,11 @@ class Program:
     def run(self, *arguments: Any) -> Any:
         return self._code.builds.call(self._build, *arguments)
 
-    @functools.cached_property
+    @property
     def _build(self) -> jax.stages.Compiled:
-        return self._code.builds.choose(self._work)
+        with self._lock:  # From Python 3.12, a cached property may run on two threads at once.
+            self._chosen = self._chosen or self._code.builds.choose(self._work)
+            return self._chosen
 
 
 class Compiler:
