@@ -11,12 +11,13 @@ import numpy as np
 
 from jaxrules import machine
 from jaxrules.learners.acceptor.codes import LabelCode
-from jaxrules.learners.acceptor.letters import LetterCode
+from jaxrules.learners.acceptor.letters import Additions, LetterCode
 from jaxrules.learners.acceptor.lookahead import Lookahead
 from jaxrules.learners.acceptor.suffixes import CALL, TRIAL, Suffixes, Visits
 from jaxrules.learners.acceptor.tables import OPEN
 
 MAX_ENTRIES = 2**21  # The beam narrows rather than hold arrays much longer than this.
+SCOUTS, SHORTLIST = 16, 4  # So many strings of a busy edge pick so many targets to try in full.
 
 
 class Groups(NamedTuple):
@@ -92,13 +93,15 @@ class Search:
     letters: Letters | None = None
 
     def finish(
-        self, table: np.ndarray, counts: np.ndarray, deadline: float, bound: float = np.inf
+        self, table: np.ndarray, counts: np.ndarray, deadline: float, stake: float = np.inf
     ) -> np.ndarray | None:
         """The best completion of `table` for the (K, m) `counts`.
 
-        It is None if the work passes `deadline`, or if every completion is longer than `bound`.
+        It is None if the work passes `deadline`, or if `stake` nats of transitions have not saved
+        the labels half as much again: a pass that has lost its way only breaks even.
         """
-        beam, best = self._start(table, counts), None
+        beam, best, bound = self._start(table, counts), None, np.inf
+        unexplained = self.code.lengths(beam.groups.counts).sum()
         while self.suffixes.work < deadline:
             machine.stop_if_cancelled()
             groups = beam.groups
@@ -112,7 +115,8 @@ class Search:
                 winner = finished.argmin()
                 best, bound = beam.tables[winner, : beam.sizes[winner]], finished[winner]
             busiest[ended >= bound] = -1
-            if (busiest < 0).all():
+            saved = unexplained - lengths[groups.owners == 0].sum()
+            if (busiest < 0).all() or beam.spent[0] > max(stake, saved / 1.5):
                 break
             waiting = (edges == busiest[groups.owners]) & (edges >= 0)
             beam = self._step(beam, busiest, waiting, lengths)
@@ -133,45 +137,28 @@ class Search:
     ) -> MergeBeam:
         """Tries each target for each automaton's edge, and keeps the best of these children."""
         groups, letters = beam.groups, self.letters
+        beam = beam._replace(tables=_decide(beam.tables.copy(), edges, TRIAL))
         prices = self._prices(beam, edges)
-        parents, targets = np.nonzero(np.isfinite(prices))
-        spent = beam.spent[parents] + prices[parents, targets]
-        tables = _decide(beam.tables.copy(), edges, TRIAL)
-
-        sent = _inherit(groups.take(waiting.nonzero()[0]), parents)
-        trail, rests = list[Visits](), self.suffixes.rest[sent.suffixes]
-        stops = self.suffixes.advance(
-            tables, parents[sent.owners], targets[sent.owners], rests, trail if letters else None
-        )
-        moved = self._join(Groups(sent.owners, *stops, sent.loads, sent.counts))
-
-        # Only the groups that moved, and those that they met, change the length of the labels.
-        keys, sought = self._keys(groups), self._keys(moved._replace(owners=parents[moved.owners]))
-        places = np.searchsorted(keys, sought).clip(max=len(keys) - 1)
-        met = keys[places] == sought
-        joined = self.code.lengths(moved.counts + groups.counts.take(places, 1) * met)
-        changes, staying = joined - lengths[places] * met, lengths * ~waiting
         if letters:
-            visits = Visits.join(trail)
-            new = letters.code.collect(visits, sent.owners, sent.loads, tables.shape[1])
-            spent += letters.code.growth(beam.follows, parents, new)
-            changes += letters.waiting(moved, sought, (keys, groups.loads))
-            staying += letters.waiting(groups, keys) * ~waiting
-            self.suffixes.work += (
-                70 * CALL + 30 * (len(keys) + len(sought)) + 2 * len(visits.states)
-            )
-        scores = spent + np.bincount(groups.owners, staying)[parents]
-        scores += np.bincount(moved.owners, changes)
+            prices = self._shortlist(beam, prices, waiting, lengths)
+        parents, targets = np.nonzero(np.isfinite(prices))
+        moved, new, growth, changes = self._send(beam, parents, targets, waiting, lengths)
+        spent = beam.spent[parents] + prices[parents, targets] + growth
+        staying, tables = lengths * ~waiting, beam.tables
+        if letters and len(tables) > 1:
+            staying += letters.waiting(groups, self._keys(groups)) * ~waiting
+            self.suffixes.work += 30 * len(staying)
+        scores = spent + np.bincount(groups.owners, staying)[parents] + changes
 
-        self.suffixes.work += 25 * CALL + 12 * (len(keys) + len(sought)) + tables.size
-        load = max(len(keys), len(sought), tables.size) / len(beam.sizes)
+        self.suffixes.work += 12 * len(staying) + tables.size
+        load = max(len(staying), len(moved.loads), tables.size) / len(beam.sizes)
         kept = np.argsort(scores, kind="stable")[: min(self.width, int(MAX_ENTRIES / load) + 1)]
         kept = kept[scores[kept] <= scores[kept[0]] + self.margin]
         parts = _inherit(groups.take((~waiting).nonzero()[0]), parents[kept]), _inherit(moved, kept)
         sizes = np.maximum(beam.sizes[parents], targets + 1)[kept]
         children = _decide(tables[parents[kept]], edges[parents[kept]], targets[kept])
         follows = beam.follows[parents[kept], : sizes.max()]
-        follows = new.add_to(follows, kept) if letters else follows
+        follows = new.add_to(follows, kept) if new else follows
         return MergeBeam(
             _with_spare(children[:, : sizes.max()], OPEN),
             sizes,
@@ -179,6 +166,59 @@ class Search:
             self._join(Groups(*(np.concatenate(pair, -1) for pair in zip(*parts, strict=True)))),
             _with_spare(follows, 0),
         )
+
+    def _shortlist(
+        self, beam: MergeBeam, prices: np.ndarray, waiting: np.ndarray, lengths: np.ndarray
+    ) -> np.ndarray:
+        """Bars the targets of a busy edge that the letters of a few of its strings rule out."""
+        walks = np.flatnonzero(waiting & (beam.groups.loads > 0))
+        stride = len(walks) // (SCOUTS * len(prices))
+        if stride < 2 or prices.shape[1] < 2 * SHORTLIST:
+            return prices
+        scouts = np.zeros_like(waiting)
+        scouts[walks[::stride]] = True
+        scouts[walks[np.diff(beam.groups.owners[walks], prepend=-1) > 0]] = True
+        trials, scores = np.nonzero(np.isfinite(prices)), np.full_like(prices, np.inf)
+        *_, growth, changes = self._send(beam, *trials, scouts, lengths)
+        scores[trials] = growth + changes
+        scores[np.arange(len(scores)), beam.sizes] = -np.inf  # Few strings undersell a new state.
+        return np.where(scores <= np.sort(scores)[:, SHORTLIST, None], prices, np.inf)
+
+    def _send(
+        self,
+        beam: MergeBeam,
+        parents: np.ndarray,
+        targets: np.ndarray,
+        chosen: np.ndarray,
+        lengths: np.ndarray,
+    ) -> tuple[Groups, Additions | None, np.ndarray | float, np.ndarray]:
+        """Sends the `chosen` groups of automaton `parents[i]` on from `targets[i]`.
+
+        Returns where they stop, the letters that they add, what those cost, and the change in
+        what the waiting groups should still cost.
+        """
+        groups, letters = beam.groups, self.letters
+        sent = _inherit(groups.take(chosen.nonzero()[0]), parents)
+        trail, rests = list[Visits](), self.suffixes.rest[sent.suffixes]
+        starts = parents[sent.owners], targets[sent.owners], rests
+        stops = self.suffixes.advance(beam.tables, *starts, trail if letters else None)
+        moved = self._join(Groups(sent.owners, *stops, sent.loads, sent.counts))
+
+        # Only the groups that moved, and those that they met, change the length of the labels.
+        keys, sought = self._keys(groups), self._keys(moved._replace(owners=parents[moved.owners]))
+        places = np.searchsorted(keys, sought).clip(max=len(keys) - 1)
+        met = keys[places] == sought
+        joined = self.code.lengths(moved.counts + groups.counts.take(places, 1) * met)
+        changes = joined - lengths[places] * met
+        self.suffixes.work += 40 * CALL + 12 * len(sought)
+        if not letters:
+            return moved, None, 0.0, np.bincount(moved.owners, changes)
+        visits = Visits.join(trail)
+        new = letters.code.collect(visits, sent.owners, sent.loads, beam.tables.shape[1])
+        changes += letters.waiting(moved, sought, (keys, groups.loads))
+        self.suffixes.work += 60 * CALL + 30 * len(sought) + 2 * len(visits.states)
+        growth = letters.code.growth(beam.follows, parents, new)
+        return moved, new, growth, np.bincount(moved.owners, changes)
 
     def _prices(self, beam: MergeBeam, edges: np.ndarray) -> np.ndarray:
         """The nats that each target costs, (B, S): less for popular ones, infinite if barred."""

@@ -66,6 +66,10 @@ class Context:
         most, exact = self.max_states - 1, self.settings.exact
         return Follower(sample, most, self.rng, self.tick, rejected=rejected, exact=exact)
 
+    def followers(self, sample: StringSample) -> list[Follower]:
+        """One with each of the two commonest labels as rejection."""
+        return [self.follower(sample, label) for label in np.argsort(-sample.counts.sum(0))[:2]]
+
     def enter(self, method: str, merger: Merger, found: Found, least_doubt: float = 0.0) -> None:
         """Enters a DFA of the training words in the contest."""
         self.dfas[method] = merger, found

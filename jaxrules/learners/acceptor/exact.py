@@ -7,11 +7,11 @@ import numpy as np
 from jaxrules.learners.acceptor import codes, strings
 from jaxrules.learners.acceptor.context import Context
 from jaxrules.learners.acceptor.found import Found
-from jaxrules.learners.acceptor.merging import LITTLE_NOISE, SECOND, Merger
+from jaxrules.learners.acceptor.merging import SECOND, UNEXPLAINED, Merger
 
 SHARE = 0.3
 SMALL = 100.0  # Nats: a DFA of about 15 states over two letters.
-WORK_PER_LETTER = 3000
+WORK_PER_LETTER = 10_000
 
 
 def explain(context: Context) -> Found | None:
@@ -20,8 +20,9 @@ def explain(context: Context) -> Found | None:
     That is `SHARE` of the length of the distinct words' labels. For a small DFA it is enough to
     beat the constant rule.
     """
-    sample = context.sample
-    if sample.has_conflicts or _is_noisy(context):
+    sample, effort = context.sample, context.settings.effort
+    part = sample.thinned(context.rng)
+    if sample.has_conflicts or (len(part.words) < len(sample.words) and _is_noisy(context)):
         return None
     merger = context.merger(sample)
     labels, constant = (
@@ -30,41 +31,47 @@ def explain(context: Context) -> Found | None:
     )
     limit = max(SHARE * labels, min(constant, SMALL))
     work = np.clip(WORK_PER_LETTER * strings.lengths(sample.words).sum(), SECOND / 4, 40 * SECOND)
-    work *= context.settings.effort
-    found = _first_within(merger, 1.5 * max(limit, SMALL), work)  # Repairs may shorten it.
-    if found is None:
+    bound = max(UNEXPLAINED * labels, 1.5 * SMALL)  # Repairs may shorten it.
+    if (found := _first_within(context, merger, bound, work * effort)) is None:
         return None
-    work = max(merger.suffixes.work, SECOND / 2 * context.settings.effort)
-    found = merger.search(found, work, explore=found.length > SHARE * labels)
-    is_clean = found.mistakes <= found.counts.sum() / 1000
-    return found if is_clean and found.length <= limit else None
+    is_short = found.length <= SHARE * labels
+    work = max(merger.suffixes.work, SECOND * effort) if is_short else work * effort
+    found = merger.search(found, work, explore=not is_short or found.length < SMALL)
+    if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
+        return None
+    # If the labels leave some doubt, and the states tell the next letters, those will do better.
+    if found.length > max(limit / 3, SMALL) and any(
+        follower.describe(found.completed).length < follower.baseline
+        for follower in context.followers(part)
+    ):
+        return None
+    return found
 
 
-def _first_within(merger: Merger, bound: float, work: float) -> Found | None:
-    """Widens the beam until a pass ends within `bound` nats. The first may outlast `work`."""
+def _first_within(context: Context, merger: Merger, bound: float, work: float) -> Found | None:
+    """Varies the beam until a pass ends within `bound` nats. The first may outlast `work`."""
     for attempt in itertools.count():
         found = merger.build(
             merger.blank,
-            LITTLE_NOISE * (attempt % 3 == 2),
-            width=8 * 2 ** min(attempt, 8),
-            foresight=(0.4, 0.1, 0.25, 0.6)[attempt % 4],
-            margin=6 + 2 * attempt,
+            0,
+            width=8 * 2 ** (attempt % 3),
+            foresight=context.rng.uniform(0.2, 0.9) if attempt else 0.4,
+            margin=6 + 12 * attempt,
             deadline=work if attempt else max(work, 5 * SECOND),
-            bound=bound,
+            stake=max(bound / 5, SMALL),
         )
         if found is not None and found.length <= bound:
             return found
-        if merger.suffixes.work >= work or attempt > 8:
+        if merger.suffixes.work >= work or (not attempt and _is_noisy(context)):
             break
     return None
 
 
 def _is_noisy(context: Context) -> bool:
-    """Whether a part of a large sample shows noise, on which a pass over all would be wasted."""
-    part = context.sample.thinned(context.rng)
-    if len(part.words) == len(context.sample.words) or context.settings.exact:
+    """Whether a quick search shows noise, on which exact passes would be wasted."""
+    if context.settings.exact:
         return False
-    merger = context.merger(part)
+    merger = context.merger(context.sample.thinned(context.rng))
     found = merger.build(merger.blank, 0.1, width=2, room=64, deadline=2 * SECOND)
     if found is None or found.length > 0.8 * merger.constant.length:
         return False

@@ -12,7 +12,7 @@ from jaxrules.learners.acceptor import codes, edits, exact, starts
 from jaxrules.learners.acceptor.context import Context
 from jaxrules.learners.acceptor.following import Follower
 from jaxrules.learners.acceptor.found import Found
-from jaxrules.learners.acceptor.gradient import descend, retrain, track_positions
+from jaxrules.learners.acceptor.gradient import FIRST_SIZES, descend, retrain, track_positions
 from jaxrules.learners.acceptor.merging import SECOND, UNEXPLAINED
 from jaxrules.learners.acceptor.selection import Candidate, Contest
 
@@ -34,12 +34,14 @@ def follow(context: Context) -> None:
     """State merging by next letters too, with either of the commonest labels as rejection."""
     if not context.contest.error(context.contest.best("merging")):
         return
-    sample, work = context.training.thinned(context.rng), FIRST_WORK * context.settings.effort
-    begun = []
-    for rejected in np.argsort(-sample.counts.sum(0))[:2]:
-        follower = context.follower(sample, rejected)
-        begun.append((follower, follower.begin(deadline=work)))
+    sample, work = context.training.thinned(context.rng), FIRST_WORK / 2 * context.settings.effort
+    begun = [(each, each.begin(max(work, SECOND))) for each in context.followers(sample)]
     follower, found = min(begun, key=lambda pair: pair[1].length / pair[0].baseline)
+    merger, merged = context.dfas["merging"]
+    if merged.length < UNEXPLAINED * merger.constant.length:
+        found = min(found, follower.build_whole(merged.table), key=lambda each: each.length)
+        if found.length > follower.baseline:
+            return
     found = follower.search(found, work, explore=True)
     # The letters do not show how often the DFA will err, so its probabilities are calibrated.
     error = context.contest.error(context.contest.score("", context.acceptor(found, sample)))
@@ -86,31 +88,40 @@ def learn(context: Context) -> tuple[Candidate, Contest]:
         strategies = (merge,)  # Only description length can judge.
     for strategy in strategies:
         strategy(context)
-        if _are_walks(context):
+        if strategy is follow and _is_settled(context):
             break
     return retrain(context, _conclude(context) if context.dfas else contest.winner()), contest
 
 
-def _are_walks(context: Context) -> bool:
-    """Whether next letters have explained the labels so well that no other strategy is needed."""
+def _is_settled(context: Context) -> bool:
+    """Whether a DFA, too large for descent to improve on, explains nearly every label."""
     winner, constant = context.contest.winner(), context.contest.candidates[0]
-    is_far_ahead = winner.method == "following" and winner.loss < constant.loss / 2
-    return is_far_ahead and context.dfas["following"][1].is_exact
+    if winner.loss >= constant.loss / 2:
+        return False
+    found = context.dfas[winner.method][1]
+    is_large = winner.method == "following" or len(found.table) > 2 * FIRST_SIZES[0]
+    return is_large and found.mistakes < found.counts.sum() / 100
+
+
+def _may_be_walks(context: Context) -> bool:
+    """Whether next letters won, or led to states that describe the sample better than bigrams."""
+    follower, found = context.dfas.get("following", (None, None))
+    if not (found and isinstance(follower, Follower)):
+        return False
+    is_apt = found.length - codes.table_length(found.table) < follower.baseline
+    return is_apt or context.contest.winner().method == "following"
 
 
 def _conclude(context: Context) -> Candidate:
     """Goes on merging with the held-out words too, and keeps the DFA if it should do best."""
     contest, settings = context.contest, context.settings
     winner, merged, work = contest.winner(), contest.best("merging"), LAST_WORK * settings.effort
-    walks, begun = None, context.dfas.get("following")
-    if _are_walks(context):
-        if walks := _conclude_walks(context, work):
+    walks = None
+    if winner.method in ("constant", "following") and _may_be_walks(context):
+        walks, is_sure = _conclude_walks(context, 0.75 * work)
+        if walks and is_sure:
             return walks
-    elif begun and (
-        winner.method == "following" or (winner.method == "constant" and begun[1].is_exact)
-    ):
-        work /= 2  # Either kind of evidence may yet prevail.
-        walks = _conclude_walks(context, work)
+        work /= 4
 
     found = context.dfas["merging"][1]
     is_perfect = found.is_exact and not contest.error(merged)
@@ -122,30 +133,30 @@ def _conclude(context: Context) -> Candidate:
     if settings.exact:  # The held-out words may contradict that DFA.
         options.append(merger.build_whole(merger.blank).table)
     found = merger.search(merger.best_of(options), work, explore=not is_perfect)
-    if walks:
-        rival = merger.describe(edits.nearest_table(walks.rule))
-        if found.length > min(rival.length, UNEXPLAINED * merger.constant.length):
-            return walks
+    if walks and found.length > UNEXPLAINED * merger.constant.length:
+        return walks
     final = _final(context, "merging", found)
     # The DFA has now seen the held-out words. It may have gained up to its own length by that.
     expected = final.loss + codes.table_length(found.table) / found.counts.sum()
     return final if must_be_dfa or walks or expected <= winner.loss else winner
 
 
-def _conclude_walks(context: Context, work: float) -> Candidate | None:
-    """The last search by next letters.
-
-    If they did not win the contest, they must explain every label, and compress the sample.
-    """
+def _conclude_walks(context: Context, work: float) -> tuple[Candidate | None, bool]:
+    """The last search by next letters: its DFA, if that is of any use, and whether it is sure."""
     contest, (first, found) = context.contest, context.dfas["following"]
     assert isinstance(first, Follower)
     follower = context.follower(context.sample, first.rejected)
-    found = follower.search(follower.build_whole(found.table), work, explore=True)
-    has_won = contest.winner().method == "following" and not context.settings.exact
-    if not (has_won or (found.is_exact and found.length < follower.baseline)):
-        return None
-    error = contest.error(contest.best("following"))  # With every word, expect half as much.
-    return _final(context, "following", found, error)
+    found = follower.search(follower.build_whole(found.table), 0.7 * work, explore=True)
+    is_short = found.length < follower.baseline
+    found = follower.polish(found, 0.3 * work)
+    is_sure = is_short and found.mistakes < found.counts.sum() / 100
+    is_sure |= contest.winner().method == "following"
+    entry = contest.best("following")
+    is_useful = is_sure or contest.errs_less(entry)
+    if not is_useful or (context.settings.exact and not found.is_exact):
+        return None, False
+    # With every word, expect half as many errors as in the contest.
+    return _final(context, "following", found, contest.error(entry)), is_sure
 
 
 def _final(context: Context, method: str, found: Found, least_doubt: float = 0.0) -> Candidate:

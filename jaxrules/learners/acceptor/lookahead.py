@@ -7,9 +7,8 @@ discount, as they would in the top of a folded prefix tree: that is the evidence
 import numpy as np
 import scipy
 
+from jaxrules.learners.acceptor.letters import PSEUDO_COUNT
 from jaxrules.learners.acceptor.suffixes import END, Suffixes
-
-CONCENTRATION = 3.0  # Of the Dirichlet prior, centred on the bigram rates, at each node.
 
 
 class Lookahead:
@@ -61,8 +60,8 @@ class Lookahead:
             before, through = np.append(0, present[1].cumsum())[present[0].searchsorted(bounds)]
             old = through - before
         rates, counts = self._rates[at], np.stack([old, old + added])
-        entering = scipy.special.gammaln(counts + CONCENTRATION * rates) - counts * np.log(rates)
-        leaving = scipy.special.gammaln(counts + CONCENTRATION)
+        entering = scipy.special.gammaln(counts + PSEUDO_COUNT * rates) - counts * np.log(rates)
+        leaving = scipy.special.gammaln(counts + PSEUDO_COUNT)
         old, new = entering * self._has_parent[at] - leaving * self._has_children[at]
         return np.bincount(live[firsts], new - old, len(keys))
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from jaxrules.learners.acceptor import codes, tables
+from jaxrules.learners.acceptor import codes, damage, tables
 from jaxrules.learners.acceptor.beam import Letters, Search
 from jaxrules.learners.acceptor.found import Found, tally
 from jaxrules.learners.acceptor.sample import StringSample
@@ -18,7 +18,6 @@ from jaxrules.learners.acceptor.suffixes import Suffixes
 from jaxrules.learners.acceptor.tables import OPEN
 
 SECOND = 1e8  # About so much work takes a second.
-LITTLE_NOISE = 1e-4
 BORROWING = 1 / 3  # How often a line repairs the best automaton in place of its own.
 REACH = 1.5  # Progress counts only in lines whose length is within this factor of the best.
 UNEXPLAINED = 0.75  # Of the constant rule's length.
@@ -46,10 +45,16 @@ class Merger:
       constant: the automaton of one state.
     """
 
-    noises: tuple[float | None, ...] = (LITTLE_NOISE, 0.1, None)  # What each line first assumes.
+    noises: tuple[float | None, ...] = (1e-4, 0.1, None)  # What each line first assumes.
     first_width, repair_width = 8, 2
     patience = 24  # Failed repairs before a line starts again, with a wider beam.
     margin = np.inf
+    damages: tuple[damage.Damage, ...] = (
+        damage.with_new_start(damage.scattered),
+        damage.with_new_start(damage.far),
+        damage.with_new_start(damage.mistaken),
+        damage.little_used,
+    )
 
     def __init__(
         self,
@@ -62,7 +67,7 @@ class Merger:
     ) -> None:
         self.sample, self.max_states, self.exact = sample, max_states, exact
         self.suffixes, self.counts = Suffixes(sample.words), sample.evidence().T.copy()
-        self.rng, self.tick = rng, tick
+        self.loads, self.rng, self.tick = self.counts.sum(0), rng, tick
         self.blank = np.full((1, sample.num_letters), OPEN)
 
     @functools.cached_property
@@ -91,7 +96,7 @@ class Merger:
         foresight: float = 0.4,
         margin: float | None = None,
         deadline: float = np.inf,
-        bound: float = np.inf,
+        stake: float = np.inf,
     ) -> Found | None:
         """One pass of beam search from `table`, up to `room` states. See `Search.finish`.
 
@@ -101,13 +106,13 @@ class Merger:
         max_states = self.max_states if self.exact else int(min(self.max_states, room))
         margin = margin or self.margin
         search = Search(self.suffixes, code, width, max_states, foresight, margin, letters)
-        finished = search.finish(table, self.counts, deadline, bound)
+        finished = search.finish(table, self.counts, deadline, stake)
         self.tick()
         return None if finished is None else self.describe(finished)
 
     def build_whole(self, table: np.ndarray) -> Found:
         """One greedy pass from `table`, however long it takes."""
-        found = self.build(table, LITTLE_NOISE, 1)
+        found = self.build(table, self.noises[0], 1)
         assert found is not None
         return found
 
@@ -150,7 +155,9 @@ class Merger:
             # A line that allows fewer mistakes may see what the leader's automaton lacks.
             source = best if len(best.table) > 1 and self.rng.random() < BORROWING else line.current
             table, size = self._damage(source), len(source.table)
-            width = int(self.repair_width / self.rng.uniform(0.03, 1) ** 0.7)  # Now and then, wide.
+            # The beam is wide now and then, and wider where few words must wait for it.
+            share = np.mean(self.suffixes.run(table)[1][self.loads > 0] > 0)
+            width = int(self.repair_width / self.rng.uniform(0.03, 1) ** 0.7 / max(share, 0.1))
             noise = self._noise(line.current, may_vary=line.noise is None)
         room, foresight = max(LEAST_ROOM, size + size // 4), self.rng.uniform(0.2, 0.6)
 
@@ -166,27 +173,10 @@ class Merger:
         return found
 
     def _damage(self, found: Found) -> np.ndarray:
-        """Removes some of the states, and opens a random share of the transitions."""
-        table, size, rng = found.table, len(found.table), self.rng
-        lost_states, lost_edges = rng.uniform(0, 0.4, 2)
-        mistakes = found.counts.sum(0) - found.counts.max(0)
-        kind = rng.integers(3 if mistakes.any() else 2)
-        if kind == 0:
-            table = tables.without(table, rng.random(size) < lost_states)
-        elif kind == 1:
-            table = self._near_start(table)
-        else:  # Those that make the mistakes, and little else.
-            table = tables.without(table, mistakes >= rng.random() * mistakes.max())
-            lost_edges /= 4
-        if len(table) < self.max_states and rng.random() < 0.25:
-            # A start of its own, which no repair could give it: state 0 always stays.
-            table = np.where(table == OPEN, OPEN, table + 1)[[0, *range(len(table))]]
-        return np.where(rng.random(table.shape) < lost_edges, OPEN, table)
-
-    def _near_start(self, table: np.ndarray) -> np.ndarray:
-        """Removes the states far from the start, which rest on the choices made nearer to it."""
-        depths = np.arange(len(table)) / len(table) * self.rng.uniform(0.5, 1.5, len(table))
-        return tables.without(table, depths >= self.rng.uniform(0.1, 1))
+        """A part of the DFA, for a repair to finish."""
+        harm = self.damages[self.rng.integers(len(self.damages))]
+        table = harm(damage.Site(found.table, found.counts, self.suffixes, self.loads, self.rng))
+        return tables.keep(table, np.arange(min(len(table), self.max_states)))
 
     def _noise(self, found: Found, *, may_vary: bool) -> float | None:
         """The mistakes may be noise, or a sign of missing states. So each repair guesses anew."""

@@ -59,6 +59,11 @@ class Contest:
         """The share of the held-out words that a candidate mislabels."""
         return self.held_out.mean(self.held_out.losses(entry.probs, "zero-one"))
 
+    def errs_less(self, entry: Candidate) -> bool:
+        """Whether a candidate clearly mislabels fewer held-out words than the constant rule."""
+        ours, its = (self.held_out.losses(e.probs, "zero-one") for e in (entry, self.candidates[0]))
+        return self.held_out.mean(its - ours) > 2 * self.held_out.standard_error(its - ours)
+
     def _is_close(self, entry: Candidate, best: Candidate, errors: float) -> bool:
         if not np.isfinite(entry.loss):
             return entry is best

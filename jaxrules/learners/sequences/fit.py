@@ -21,7 +21,6 @@ from jaxrules.learners.sequences.steps import Steps
 from jaxrules.rules.sequences import NextLetter
 
 WORK = 15 * SECOND
-REPEAT_POWER = 0.5  # More than for an acceptor, since here the probabilities are the aim.
 
 
 def fit_sequences(
@@ -102,10 +101,10 @@ def _search(sample: StringSample, most: int, work: float, rng: np.random.Generat
         return np.zeros((1, sample.num_letters), int)
     with text.progress(None, "round") as bar:
         part = sample.without_outliers().thinned(rng)
-        follower = Follower(part, most, rng, bar.update, rejected=None, power=REPEAT_POWER)
+        follower = Follower(part, most, rng, bar.update, rejected=None)
         found = follower.search(follower.build_whole(follower.blank), work, explore=True)
         if len(part.words) < len(sample.words):
-            follower = Follower(sample, most, rng, bar.update, rejected=None, power=REPEAT_POWER)
+            follower = Follower(sample, most, rng, bar.update, rejected=None)
             found = follower.build_whole(found.table)
     return found.table
 
