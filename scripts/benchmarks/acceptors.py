@@ -1,6 +1,6 @@
 """`fit_acceptor` and `fit_sequences` with default settings, each in a new process.
 
-The peer is AALpy's EDSM. In all this takes about half an hour.
+The peer is AALpy's EDSM, on the data that is small enough for it. This takes about 20 minutes.
 """
 
 import csv
@@ -23,8 +23,7 @@ from jaxrules import text
 
 DATA = pathlib.Path(__file__).parents[3] / "shared" / "data" / "acceptors"
 LIMIT, PEER_LIMIT = 180, 30  # Seconds.
-HEADER = ["data", "method", "states", "accuracy", "balanced rate", "seconds"]
-PEER_HEADER = ["EDSM's accuracy", "seconds"]
+HEADER = ["data", "method", "states", "accuracy", "balanced rate", "seconds", "EDSM's accuracy"]
 ABBADINGO = (64, 2499), (128, 7553), (128, 10_723), (256, 28_413), (512, 87_500)
 
 
@@ -108,8 +107,14 @@ def stamina(path: pathlib.Path) -> Split:
     return Split(words, np.array(y), tests, np.array(truth))
 
 
+def splice(names: dict[str, int]) -> Split:
+    return at_random({row["sequence"]: names[row["class"]] for row in read_rows("splice")})
+
+
 def splits(seed: int) -> Iterator[tuple[str, Split]]:
-    yield "random DFA, 40 states, 10% noise", random_dfa(40, "ab", 5000, seed).noisy(seed)
+    for states in 10, 30, 50:
+        split = random_dfa(states, "ab", 5000, seed).noisy(seed)
+        yield f"random DFA, {states} states, 10% noise", split
     for offset in range(5):
         yield f"handshake {offset}", handshake(seed + offset)
     for states, count in ABBADINGO:
@@ -120,9 +125,11 @@ def splits(seed: int) -> Iterator[tuple[str, Split]]:
     for name in "subregular_sl", "subregular_tsl2":
         yield name, subregular(name)
         yield f"{name}, 10% noise", subregular(name).noisy(seed)
-    for path in sorted(DATA.glob("stamina_*")):
-        yield path.name.partition(".")[0], stamina(path)
-    yield "splice", at_random({r["sequence"]: int(r["class"] != "N") for r in read_rows("splice")})
+    yield "splice, 2 classes", splice({"N": 0, "EI": 1, "IE": 1})
+    yield "splice, 3 classes", splice({"N": 0, "EI": 1, "IE": 2})
+    for number, path in enumerate(sorted(DATA.glob("stamina_*"))):
+        letters, share = (2, 5, 10, 20, 50)[number // 4], 2 ** -(number % 4)
+        yield f"{path.name.partition('.')[0]}, {letters} letters, {share:.1%}", stamina(path)
 
 
 def ours(split: Split, seed: int) -> list[str]:
@@ -133,7 +140,7 @@ def ours(split: Split, seed: int) -> list[str]:
     hits = fit.predict(split.tests) == split.truth
     # StaMinA's score: the harmonic mean of the accuracies on the labels.
     rate = stats.hmean([hits[split.truth == label].mean() for label in np.unique(split.truth)])
-    return [fit.method, str(fit.states), f"{hits.mean():.3f}", f"{rate:.3f}", f"{seconds:.1f}"]
+    return [fit.method, str(fit.states), f"{hits.mean():.4f}", f"{rate:.4f}", f"{seconds:.1f}"]
 
 
 def hdfs(seed: int) -> list[str]:
@@ -148,6 +155,7 @@ def hdfs(seed: int) -> list[str]:
     seconds = time.perf_counter() - started
     alarms, caught = (np.sum(~fit.accepts(part)) for part in (normal[cut:], abnormal[:450]))
     return [
+        f"{alarms} false alarms in {len(normal) - cut:,}",
         f"F1 {2 * caught / (caught + alarms + 450):.3f}",
         f"{fit.states} states",
         f"{seconds:.1f} s",
@@ -158,10 +166,8 @@ def edsm(split: Split) -> list[str]:
     from aalpy.learning_algs import run_EDSM
 
     examples = dict(zip(map(tuple, split.strings), map(bool, split.labels), strict=True))
-    started = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):  # Of the states that no string labels.
         dfa = run_EDSM(list(examples.items()), "dfa", "sink_state", print_info=False)
-    seconds = time.perf_counter() - started
 
     def accepts(string: Sequence[Hashable]) -> bool:
         state = dfa.initial_state
@@ -169,7 +175,7 @@ def edsm(split: Split) -> list[str]:
             state = state.transitions.get(letter, state)
         return bool(state.is_accepting)
 
-    return [f"{np.mean(list(map(accepts, split.tests)) == split.truth):.3f}", f"{seconds:.1f}"]
+    return [f"{np.mean(list(map(accepts, split.tests)) == split.truth):.4f}"]
 
 
 def within(limit: float, run: Callable[..., list[str]], *arguments: object) -> list[str] | None:
@@ -184,14 +190,18 @@ def within(limit: float, run: Callable[..., list[str]], *arguments: object) -> l
     return cells
 
 
+def measure(name: str, split: Split, seed: int) -> list[str]:
+    # Fits of the handshake have seeds of their own, as its samples do.
+    seed += int(name[-1]) if name.startswith("handshake") else 0
+    cells = within(LIMIT, ours, split, seed) or ["", "", "", "", f">{LIMIT}"]
+    if not (name.startswith("subregular") and optional("aalpy")):
+        return [name, *cells, ""]
+    return [name, *cells, *(within(PEER_LIMIT, edsm, split) or [f">{PEER_LIMIT} s"])]
+
+
 def report(seed: int) -> str:
-    has_peer, rows = optional("aalpy") is not None, []
-    for name, split in splits(seed):
-        row = [name, *(within(LIMIT, ours, split, seed) or ["", "", "", "", f">{LIMIT}"])]
-        is_comparable = has_peer and split.labels.max() == 1
-        peer = within(PEER_LIMIT, edsm, split) or ["", f">{PEER_LIMIT}"] if is_comparable else None
-        rows.append([*row, *(peer or ["", ""])])
-    lines = [str(text.Grid(HEADER + PEER_HEADER, rows, left=(0, 1)))]
+    rows = [measure(name, split, seed) for name, split in splits(seed)]
+    lines = [str(text.Grid(HEADER, rows, left=(0, 1)))]
     if DATA.is_dir():
         rates = [float(row[4] or 0) for row in rows if row[0].startswith("stamina")]
         lines.append(f"StaMinA's mean balanced rate: {np.mean(rates):.3f}")

@@ -4,14 +4,14 @@ import itertools
 
 import numpy as np
 
-from jaxrules.learners.acceptor import codes, strings
+from jaxrules.learners.acceptor import codes, starts
 from jaxrules.learners.acceptor.context import Context
 from jaxrules.learners.acceptor.found import Found
 from jaxrules.learners.acceptor.merging import SECOND, UNEXPLAINED, Merger
 
 SHARE = 0.3
 SMALL = 100.0  # Nats: a DFA of about 15 states over two letters.
-WORK_PER_LETTER = 10_000
+WORK_PER_WORD = 150_000
 
 
 def explain(context: Context) -> Found | None:
@@ -30,19 +30,22 @@ def explain(context: Context) -> Found | None:
         for counts in (np.sign(merger.counts), merger.counts)
     )
     limit = max(SHARE * labels, min(constant, SMALL))
-    work = np.clip(WORK_PER_LETTER * strings.lengths(sample.words).sum(), SECOND / 4, 40 * SECOND)
+    work = np.clip(WORK_PER_WORD * len(sample.words), SECOND / 4, 40 * SECOND)
     bound = max(UNEXPLAINED * labels, 1.5 * SMALL)  # Repairs may shorten it.
-    if (found := _first_within(context, merger, bound, work * effort)) is None:
-        return None
+    found = merger.best_of(starts.guesses(sample, context.rng))
+    if not found.is_exact or found.length > min(limit, SMALL):
+        if (first := _first_within(context, merger, bound, work * effort)) is None:
+            return None
+        found = first
     is_short = found.length <= SHARE * labels
     work = max(merger.suffixes.work, SECOND * effort) if is_short else work * effort
     found = merger.search(found, work, explore=not is_short or found.length < SMALL)
     if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
         return None
-    # If the labels leave some doubt, and the states tell the next letters, those will do better.
+    # If the labels leave some doubt, and the states tell more of the next letters than of them,
+    # the letters will do better.
     if found.length > max(limit / 3, SMALL) and any(
-        follower.describe(found.completed).length < follower.baseline
-        for follower in context.followers(part)
+        follower.saving(found.completed) > labels for follower in context.followers(part)
     ):
         return None
     return found

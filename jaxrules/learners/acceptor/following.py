@@ -17,7 +17,6 @@ from jaxrules.learners.acceptor.lookahead import Lookahead
 from jaxrules.learners.acceptor.merging import LEAST_ROOM, Merger
 from jaxrules.learners.acceptor.tables import OPEN
 
-
 # Noise rates for the labels. A search that must fit them all from the first keeps its wrong merges
 # and adds states to make up for them. One that never must would call the last few mistakes noise.
 LENIENT, STRICT = 1e-2, 1e-9
@@ -51,8 +50,12 @@ class Follower(Merger):
     @functools.cached_property
     def baseline(self) -> float:
         """The length to beat: bigrams for the walks, and the constant rule for the labels."""
-        labels = codes.best_code(self.counts.sum(1, keepdims=True))[1]
-        return float(self.code.loads @ self.ahead.tails[self.suffixes.whole] + labels)
+        return self._bigrams() + codes.best_code(self.counts.sum(1, keepdims=True))[1]
+
+    def saving(self, table: np.ndarray) -> float:
+        """The nats by which these states describe the walks more briefly than bigrams do."""
+        follows = self.code.tally(self.suffixes.run(table)[2], len(table))
+        return self._bigrams() - self.code.length(follows)
 
     def begin(self, deadline: float) -> Found:
         """One pass from nothing; or one state, if the work passes `deadline`."""
@@ -77,8 +80,11 @@ class Follower(Merger):
         length += self._code(self.noises[0]).lengths(counts).sum()
         return Found(table, length, tables.with_sink(table), counts)
 
+    def _bigrams(self) -> float:
+        return float(self.loads @ self.ahead.tails[self.suffixes.whole])
+
     def _noise(self, found: Found, *, may_vary: bool) -> float:
-        return self.noises[0] * 10 ** self.rng.uniform(-4, 1)
+        return self.noises[0] * 10 ** self.rng.uniform(-5, 1)
 
     def _label_prior(self) -> np.ndarray:
         # Where most transitions are missing, a string is rejected unless the automaton provides.

@@ -25,9 +25,9 @@ FIRST_WORK, LAST_WORK = 5 * SECOND, 20 * SECOND
 def merge(context: Context) -> None:
     """State merging by the evidence of the labels."""
     merger = context.merger(context.training.thinned(context.rng))
-    counter = merger.best_of(starts.counters(context.training, context.rng))
+    guess = merger.best_of(starts.guesses(context.training, context.rng))
     work = FIRST_WORK * context.settings.effort
-    context.enter("merging", merger, merger.search(counter, work, explore=True))
+    context.enter("merging", merger, merger.search(guess, work, explore=True))
 
 
 def follow(context: Context) -> None:
@@ -42,6 +42,8 @@ def follow(context: Context) -> None:
         found = min(found, follower.build_whole(merged.table), key=lambda each: each.length)
         if found.length > follower.baseline:
             return
+    elif len(found.table) > 1 and follower.saving(found.table) < -codes.table_length(found.table):
+        return  # Even a poor first pass over walks does about as well as bigrams.
     found = follower.search(found, work, explore=True)
     # The letters do not show how often the DFA will err, so its probabilities are calibrated.
     error = context.contest.error(context.contest.score("", context.acceptor(found, sample)))
@@ -50,6 +52,8 @@ def follow(context: Context) -> None:
 
 def tidy(context: Context) -> None:
     """Merges from the DFA nearest to a trained acceptor, which may be a DFA in disguise."""
+    if context.contest.winner().method == "positions":
+        return
     merger, found = context.dfas["merging"]
     trained = (entry.rule for entry in context.contest.candidates if entry.method == "gradient")
     guess = merger.best_of(map(edits.nearest_table, trained))
@@ -146,9 +150,9 @@ def _conclude_walks(context: Context, work: float) -> tuple[Candidate | None, bo
     contest, (first, found) = context.contest, context.dfas["following"]
     assert isinstance(first, Follower)
     follower = context.follower(context.sample, first.rejected)
-    found = follower.search(follower.build_whole(found.table), 0.7 * work, explore=True)
+    found = follower.search(follower.build_whole(found.table), work / 2, explore=True)
     is_short = found.length < follower.baseline
-    found = follower.polish(found, 0.3 * work)
+    found = follower.polish(found, work / 2)
     is_sure = is_short and found.mistakes < found.counts.sum() / 100
     is_sure |= contest.winner().method == "following"
     entry = contest.best("following")

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from jaxrules.learners.acceptor import strings
+from jaxrules.learners.acceptor import strings, tables
 from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.rules.acceptor import Acceptor
 from jaxrules.rules.base import shift_probs
 
 MODULI = range(2, 9)
-MOST_COUNTERS = 1024
-MOST_WORDS = 1000
+MOST_TRIED = 1024  # Words, counters or endings.
 
 
 def typical_length(sample: StringSample) -> float:
@@ -46,20 +45,39 @@ def loosened(acceptor: Acceptor, sample: StringSample, strays: float) -> Accepto
     )
 
 
-def counters(sample: StringSample, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def guesses(sample: StringSample, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Tables of two kinds that merging misses in long strings, since no prefix hints at them."""
+    if 0 < sample.num_letters <= MOST_TRIED:
+        sample = sample.take(rng.permutation(len(sample.words)) < MOST_TRIED)
+        yield from _counters(sample)
+        yield from _endings(sample)
+
+
+def _endings(sample: StringSample) -> Iterator[np.ndarray]:
+    """For each small k, the least table that gives the commonest label of the last k letters."""
+    letters, overall = sample.num_letters, sample.counts.sum(0) / sample.counts.sum()
+    for k in range(1, 5):
+        if letters**k > min(len(sample.words), MOST_TRIED):
+            return
+        size = sum(letters**length for length in range(k + 1))  # The prefix tree, by levels.
+        table = np.arange(size * letters).reshape(size, letters) + 1
+        table = np.where(table < size, table, size - letters**k + (table - size) % letters**k)
+        votes = np.tile(overall * sample.weights.min(), (size, 1))
+        np.add.at(votes, tables.ends(table, [word[-k:] for word in sample.words]), sample.counts)
+        yield tables.minimise(table, votes.argmax(1))[0]
+
+
+def _counters(sample: StringSample) -> Iterator[np.ndarray]:
     """For each small modulus, the table that counts letters in step with the labels.
 
-    Such languages show no trend until the whole automaton is right, so neither merging nor descent
-    finds them in long strings. They are peaks of the labels' Fourier transform.
+    Such languages show no trend until the whole automaton is right, so descent misses them too.
+    They are peaks of the labels' Fourier transform.
     """
-    sample = sample.take(rng.permutation(len(sample.words)) < MOST_WORDS)
     letters = sample.num_letters
-    if letters > MOST_COUNTERS:
-        return
     tallies = np.array([np.bincount(np.array(w, int), minlength=letters) for w in sample.words])
     surprises = sample.counts - np.outer(sample.weights, sample.counts.sum(0) / sample.counts.sum())
     for modulus in MODULI:
-        if modulus**letters <= MOST_COUNTERS:
+        if modulus**letters <= MOST_TRIED:
             steps = np.array(list(itertools.product(range(modulus), repeat=letters)))
         else:  # One letter, or all.
             steps = np.vstack([np.eye(letters, dtype=int), np.ones(letters, int)])
