@@ -37,7 +37,7 @@ def explain(context: Context) -> Found | None:
         if (first := _first_within(context, merger, bound, work * effort)) is None:
             return None
         found = first
-    is_short = found.length <= SHARE * labels
+    is_short = found.length <= limit
     work = max(merger.suffixes.work, SECOND * effort) if is_short else work * effort
     found = merger.search(found, work, explore=not is_short or found.length < SMALL)
     if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
