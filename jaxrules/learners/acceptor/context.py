@@ -37,6 +37,7 @@ class Context:
     Attributes:
       tick: called after each small piece of work.
       dfas: by method, the search that has run on the training words, and the DFA that it found.
+      leads: tables that have seen the held-out words, so that only the last search may use them.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Context:
         self.training, self.held_out = sample.split(rng)
         self.contest = Contest(self.held_out, settings.loss)
         self.dfas: dict[str, tuple[Merger, Found]] = {}
+        self.leads: list[np.ndarray] = []
         most = min(tables.MAX_STATES, self.states_within(MAX_TRANSITIONS))
         self.max_states = min(settings.states or most, most)
 

@@ -37,9 +37,10 @@ def explain(context: Context) -> Found | None:
         if (first := _first_within(context, merger, bound, work * effort)) is None:
             return None
         found = first
-    is_short = found.length <= limit
+    is_short = found.length <= max(limit / 2, min(limit, SMALL))
     work = max(merger.suffixes.work, SECOND * effort) if is_short else work * effort
     found = merger.search(found, work, explore=not is_short or found.length < SMALL)
+    context.leads.append(found.table)
     if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
         return None
     # If the labels leave some doubt, and the states tell more of the next letters than of them,

@@ -108,12 +108,11 @@ def _is_settled(context: Context) -> bool:
 
 
 def _may_be_walks(context: Context) -> bool:
-    """Whether next letters won, or led to states that describe the sample better than bigrams."""
+    """Whether the states that next letters led to describe the sample better than bigrams."""
     follower, found = context.dfas.get("following", (None, None))
     if not (found and isinstance(follower, Follower)):
         return False
-    is_apt = found.length - codes.table_length(found.table) < follower.baseline
-    return is_apt or context.contest.winner().method == "following"
+    return found.length - codes.table_length(found.table) < follower.baseline
 
 
 def _conclude(context: Context) -> Candidate:
@@ -121,7 +120,8 @@ def _conclude(context: Context) -> Candidate:
     contest, settings = context.contest, context.settings
     winner, merged, work = contest.winner(), contest.best("merging"), LAST_WORK * settings.effort
     walks = None
-    if winner.method in ("constant", "following") and _may_be_walks(context):
+    is_open = winner.loss > UNEXPLAINED * contest.candidates[0].loss
+    if winner.method == "following" or (is_open and _may_be_walks(context)):
         walks, is_sure = _conclude_walks(context, 0.75 * work)
         if walks and is_sure:
             return walks
@@ -133,12 +133,12 @@ def _conclude(context: Context) -> Candidate:
     if winner.loss < merged.loss / 2 and not must_be_dfa:
         work = 0  # Merging is too far behind to catch up.
     merger = context.merger(context.sample)
-    options = [found.table]
+    options = [found.table, *context.leads]
     if settings.exact:  # The held-out words may contradict that DFA.
         options.append(merger.build_whole(merger.blank).table)
     found = merger.search(merger.best_of(options), work, explore=not is_perfect)
     if walks and found.length > UNEXPLAINED * merger.constant.length:
-        return walks
+        return walks if must_be_dfa or contest.best("following").loss < winner.loss else winner
     final = _final(context, "merging", found)
     # The DFA has now seen the held-out words. It may have gained up to its own length by that.
     expected = final.loss + codes.table_length(found.table) / found.counts.sum()
@@ -150,10 +150,10 @@ def _conclude_walks(context: Context, work: float) -> tuple[Candidate | None, bo
     contest, (first, found) = context.contest, context.dfas["following"]
     assert isinstance(first, Follower)
     follower = context.follower(context.sample, first.rejected)
-    found = follower.search(follower.build_whole(found.table), work / 2, explore=True)
-    is_short = found.length < follower.baseline
+    begun = map(follower.build_whole, [found.table, *context.leads])
+    found = follower.search(min(begun, key=lambda each: each.length), work / 2, explore=True)
     found = follower.polish(found, work / 2)
-    is_sure = is_short and found.mistakes < found.counts.sum() / 100
+    is_sure = found.length < follower.baseline and found.mistakes < found.counts.sum() / 100
     is_sure |= contest.winner().method == "following"
     entry = contest.best("following")
     is_useful = is_sure or contest.errs_less(entry)
