@@ -178,9 +178,9 @@ class Search:
         scouts = np.zeros_like(waiting)
         scouts[walks[::stride]] = True
         scouts[walks[np.diff(beam.groups.owners[walks], prepend=-1) > 0]] = True
-        trials, scores = np.nonzero(np.isfinite(prices)), np.full_like(prices, np.inf)
-        *_, growth, changes = self._send(beam, *trials, scouts, lengths)
-        scores[trials] = growth + changes
+        (parents, targets), scores = np.nonzero(np.isfinite(prices)), np.full_like(prices, np.inf)
+        *_, growth, changes = self._send(beam, parents, targets, scouts, lengths)
+        scores[parents, targets] = growth + changes
         scores[np.arange(len(scores)), beam.sizes] = -np.inf  # Few strings undersell a new state.
         return np.where(scores <= np.sort(scores)[:, SHORTLIST, None], prices, np.inf)
 

@@ -39,7 +39,10 @@ def explain(context: Context) -> Found | None:
         found = first
     is_short = found.length <= max(limit / 2, min(limit, SMALL))
     work = max(merger.suffixes.work, SECOND * effort) if is_short else work * effort
-    found = merger.search(found, work, explore=not is_short or found.length < SMALL)
+    before = found.length
+    found = merger.search(found, work, explore=not is_short or before < SMALL)
+    while found.length < min(before - 1, SMALL):  # A small DFA is read, so it should be the least.
+        before, found = found.length, merger.search(found, SECOND * effort, explore=True)
     context.leads.append(found.table)
     if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
         return None
