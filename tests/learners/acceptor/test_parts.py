@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from jaxrules.learners.acceptor import codes, edits, strings, tables
+from jaxrules.learners.acceptor import codes, damage, edits, strings, tables
 from jaxrules.learners.acceptor.beam import Letters, Search
 from jaxrules.learners.acceptor.letters import LetterCode
 from jaxrules.learners.acceptor.lookahead import Lookahead
@@ -107,3 +107,13 @@ def test_split_states_change_only_the_empty_string():
     split = edits.split_outputs(rule, first_label=2)
     assert np.isin(split.outputs, [0, 1]).all()
     assert_allclose(probs(split), [[0, 0, 1], *probs(rule)[1:]])
+
+
+def test_discordant_damage_finds_the_wrongly_merged_transition():
+    # After 0 comes 2, and after 1 comes 3, but the table takes both to one state.
+    words = [(0, 2), (1, 3), (4, 2)]
+    table = np.array([[1, 1, -1, -1, 1], [-1, -1, 2, 2, -1], [-1] * 5])
+    loads, rng = np.array([100.0, 20, 100]), np.random.default_rng(0)
+    site = damage.Site(table, np.ones((1, 3)), Suffixes(words), loads, rng)
+    changes = sum(damage.discordant(site)[:3] != table for _ in range(100))
+    assert changes.argmax() == 1
