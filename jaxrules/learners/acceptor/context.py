@@ -37,6 +37,7 @@ class Context:
     Attributes:
       tick: called after each small piece of work.
       dfas: by method, the search that has run on the training words, and the DFA that it found.
+      leads: tables that have seen the held-out words, so that only the last search may use them.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Context:
         self.training, self.held_out = sample.split(rng)
         self.contest = Contest(self.held_out, settings.loss)
         self.dfas: dict[str, tuple[Merger, Found]] = {}
+        self.leads: list[np.ndarray] = []
         most = min(tables.MAX_STATES, self.states_within(MAX_TRANSITIONS))
         self.max_states = min(settings.states or most, most)
 
@@ -65,6 +67,10 @@ class Context:
         """A search by next letters too. One state is kept for its sink."""
         most, exact = self.max_states - 1, self.settings.exact
         return Follower(sample, most, self.rng, self.tick, rejected=rejected, exact=exact)
+
+    def followers(self, sample: StringSample) -> list[Follower]:
+        """One with each of the two commonest labels as rejection."""
+        return [self.follower(sample, label) for label in np.argsort(-sample.counts.sum(0))[:2]]
 
     def enter(self, method: str, merger: Merger, found: Found, least_doubt: float = 0.0) -> None:
         """Enters a DFA of the training words in the contest."""
