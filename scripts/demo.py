@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 import jaxrules
 
 MODELS = {
-    "logistic regression": LogisticRegression(C=10, max_iter=1000),
+    "logistic regression": LogisticRegression(max_iter=1000),
     "nearest neighbours": KNeighborsClassifier(),
     "random forest": RandomForestClassifier(random_state=0),
     "linear discriminant": LinearDiscriminantAnalysis(),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
@@ -50,7 +51,7 @@ def test_any_other_classifier_needs_a_shift_for_log_loss():
         jaxrules.certify(model, X[TEST], Y[TEST])
     errors = jaxrules.certify(model, X[TEST], Y[TEST], loss="zero-one")
     assert errors.mean == pytest.approx(1 - model.score(X[TEST], Y[TEST]))
-    blind = LogisticRegression(C=1e-9).fit(X[TRAIN], Y[TRAIN])
+    blind = DummyClassifier().fit(X[TRAIN], Y[TRAIN])
     assert jaxrules.certify_difference(model, blind, X[TEST], Y[TEST], shift=0.01).better
     with pytest.raises(ValueError, match="baseline has no classes_"):
         jaxrules.certify_difference(model, GaussianNB(), X[TEST], Y[TEST], shift=0.01)

@@ -87,7 +87,7 @@ def test_metadata_goes_to_those_who_request_it():
         assert_allclose(model.estimators_[0].seen_, [WEIGHTS / WEIGHTS.mean(), ROWS])
         assert model.estimators_[1].seen_ == (None, None)
         with pytest.raises(UnsetMetadataPassedError):
-            MixtureClassifier(PAIR).fit(X, Y, sample_weight=WEIGHTS)
+            MixtureClassifier([*members, ("silent", Recorder())]).fit(X, Y, sample_weight=WEIGHTS)
         with pytest.raises(TypeError, match="colour"):
             model.fit(X, Y, groups=ROWS % 6, colour=ROWS)
     model.fit(X, Y, counts=WEIGHTS, groups=ROWS % 6)
@@ -117,7 +117,7 @@ def test_precomputed_members_match_those_on_features(weights):
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_search_over_groups_gets_its_groups(routing):
     grouped, plain = (
-        GridSearchCV(LogisticRegression(), {"C": [1]}, cv=cv) for cv in (GroupKFold(2), 2)
+        GridSearchCV(LogisticRegression(), {"tol": [1e-4]}, cv=cv) for cv in (GroupKFold(2), 2)
     )
     with sklearn.config_context(enable_metadata_routing=routing):
         model = MixtureClassifier([("grouped", grouped), ("plain", plain)], cv=2)
