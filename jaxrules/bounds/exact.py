@@ -80,8 +80,10 @@ def log_rising(xp: Arithmetic, n: Any, r: int) -> Any:
     """ln((n + r)! / n!) for n of at least 16, by Stirling's series, with no cancellation."""
 
     def correction(x: Any) -> Any:
-        terms = (12, -360, 1260, -1680, 1188)
-        return sum((1 / x) ** (2 * i + 1) / divisor for i, divisor in enumerate(terms))
+        inverse, total = 1 / x, 0
+        for divisor in 1188, -1680, 1260, -360, 12:  # Horner's rule.
+            total = total * inverse * inverse + inverse / divisor
+        return total
 
     leading = (2 * n + 1) * xp.log1p(r / n) / 2 + r * (xp.log(n + r) - 1)
     return leading + correction(n + r) - correction(n)

@@ -87,7 +87,7 @@ def test_metadata_goes_to_those_who_request_it():
         assert_allclose(model.estimators_[0].seen_, [WEIGHTS / WEIGHTS.mean(), ROWS])
         assert model.estimators_[1].seen_ == (None, None)
         with pytest.raises(UnsetMetadataPassedError):
-            MixtureClassifier([*members, ("silent", Recorder())]).fit(X, Y, sample_weight=WEIGHTS)
+            MixtureClassifier([("a", Recorder()), ("b", Recorder())]).fit(X, Y, tag=ROWS)
         with pytest.raises(TypeError, match="colour"):
             model.fit(X, Y, groups=ROWS % 6, colour=ROWS)
     model.fit(X, Y, counts=WEIGHTS, groups=ROWS % 6)
