@@ -1,6 +1,6 @@
 """`fit_acceptor` and `fit_sequences` with default settings, each in a new process.
 
-The peer is AALpy's EDSM, on the data that is small enough for it. This takes about 20 minutes.
+The peer is AALpy's EDSM, on the data that is small enough for it. This takes about 25 minutes.
 """
 
 import csv

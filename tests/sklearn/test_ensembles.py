@@ -88,6 +88,9 @@ def test_metadata_goes_to_those_who_request_it():
         assert model.estimators_[1].seen_ == (None, None)
         with pytest.raises(UnsetMetadataPassedError):
             MixtureClassifier([("a", Recorder()), ("b", Recorder())]).fit(X, Y, tag=ROWS)
+        if not sklearn.get_config().get("enable_metadata_auto_requests"):  # From version 1.10.
+            with pytest.raises(UnsetMetadataPassedError):
+                MixtureClassifier(PAIR).fit(X, Y, sample_weight=WEIGHTS)
         with pytest.raises(TypeError, match="colour"):
             model.fit(X, Y, groups=ROWS % 6, colour=ROWS)
     model.fit(X, Y, counts=WEIGHTS, groups=ROWS % 6)

@@ -36,6 +36,11 @@ class Found(NamedTuple):
         return float((self.counts.sum(0) - self.counts.max(0)).sum())
 
     @property
+    def is_nearly_exact(self) -> bool:
+        """Whether under one label in a hundred is wrong."""
+        return self.mistakes < self.counts.sum() / 100
+
+    @property
     def is_exact(self) -> bool:
         """Whether the words that end in one state have one label."""
         return bool((np.count_nonzero(self.counts, 0) <= 1).all())

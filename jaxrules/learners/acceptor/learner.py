@@ -104,7 +104,7 @@ def _is_settled(context: Context) -> bool:
         return False
     found = context.dfas[winner.method][1]
     is_large = winner.method == "following" or len(found.table) > 2 * FIRST_SIZES[0]
-    return is_large and found.mistakes < found.counts.sum() / 100
+    return is_large and found.is_nearly_exact
 
 
 def _may_be_walks(context: Context) -> bool:
@@ -153,7 +153,7 @@ def _conclude_walks(context: Context, work: float) -> tuple[Candidate | None, bo
     begun = map(follower.build_whole, [found.table, *context.leads])
     found = follower.search(min(begun, key=lambda each: each.length), work / 2, explore=True)
     found = follower.polish(found, work / 2)
-    is_sure = found.length < follower.baseline and found.mistakes < found.counts.sum() / 100
+    is_sure = found.length < follower.baseline and found.is_nearly_exact
     is_sure |= contest.winner().method == "following"
     entry = contest.best("following")
     is_useful = is_sure or contest.errs_less(entry)
