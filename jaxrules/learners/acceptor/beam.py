@@ -17,7 +17,6 @@ from jaxrules.learners.acceptor.suffixes import CALL, TRIAL, Suffixes, Visits
 from jaxrules.learners.acceptor.tables import OPEN
 
 MAX_ENTRIES = 2**21  # The beam narrows rather than hold arrays much longer than this.
-SCOUTS, SHORTLIST = 16, 4  # So many strings of a busy edge pick so many targets to try in full.
 
 
 class Groups(NamedTuple):
@@ -139,15 +138,13 @@ class Search:
         groups, letters = beam.groups, self.letters
         beam = beam._replace(tables=_decide(beam.tables.copy(), edges, TRIAL))
         prices = self._prices(beam, edges)
-        if letters:
-            prices = self._shortlist(beam, prices, waiting, lengths)
         parents, targets = np.nonzero(np.isfinite(prices))
         moved, new, growth, changes = self._send(beam, parents, targets, waiting, lengths)
         spent = beam.spent[parents] + prices[parents, targets] + growth
         staying, tables = lengths * ~waiting, beam.tables
         if letters and len(tables) > 1:
             staying += letters.waiting(groups, self._keys(groups)) * ~waiting
-            self.suffixes.work += 30 * len(staying)
+            self.suffixes.work += 50 * len(staying)
         scores = spent + np.bincount(groups.owners, staying)[parents] + changes
 
         self.suffixes.work += 12 * len(staying) + tables.size
@@ -167,38 +164,21 @@ class Search:
             _with_spare(follows, 0),
         )
 
-    def _shortlist(
-        self, beam: MergeBeam, prices: np.ndarray, waiting: np.ndarray, lengths: np.ndarray
-    ) -> np.ndarray:
-        """Bars the targets of a busy edge that the letters of a few of its strings rule out."""
-        walks = np.flatnonzero(waiting & (beam.groups.loads > 0))
-        stride = len(walks) // (SCOUTS * len(prices))
-        if stride < 2 or prices.shape[1] < 2 * SHORTLIST:
-            return prices
-        scouts = np.zeros_like(waiting)
-        scouts[walks[::stride]] = True
-        scouts[walks[np.diff(beam.groups.owners[walks], prepend=-1) > 0]] = True
-        (parents, targets), scores = np.nonzero(np.isfinite(prices)), np.full_like(prices, np.inf)
-        *_, growth, changes = self._send(beam, parents, targets, scouts, lengths)
-        scores[parents, targets] = growth + changes
-        scores[np.arange(len(scores)), beam.sizes] = -np.inf  # Few strings undersell a new state.
-        return np.where(scores <= np.sort(scores)[:, SHORTLIST, None], prices, np.inf)
-
     def _send(
         self,
         beam: MergeBeam,
         parents: np.ndarray,
         targets: np.ndarray,
-        chosen: np.ndarray,
+        waiting: np.ndarray,
         lengths: np.ndarray,
     ) -> tuple[Groups, Additions | None, np.ndarray | float, np.ndarray]:
-        """Sends the `chosen` groups of automaton `parents[i]` on from `targets[i]`.
+        """Sends the `waiting` groups of automaton `parents[i]` on from `targets[i]`.
 
         Returns where they stop, the letters that they add, what those cost, and the change in
         what the waiting groups should still cost.
         """
         groups, letters = beam.groups, self.letters
-        sent = _inherit(groups.take(chosen.nonzero()[0]), parents)
+        sent = _inherit(groups.take(waiting.nonzero()[0]), parents)
         trail, rests = list[Visits](), self.suffixes.rest[sent.suffixes]
         starts = parents[sent.owners], targets[sent.owners], rests
         stops = self.suffixes.advance(beam.tables, *starts, trail if letters else None)
@@ -216,7 +196,7 @@ class Search:
         visits = Visits.join(trail)
         new = letters.code.collect(visits, sent.owners, sent.loads, beam.tables.shape[1])
         changes += letters.waiting(moved, sought, (keys, groups.loads))
-        self.suffixes.work += 60 * CALL + 30 * len(sought) + 2 * len(visits.states)
+        self.suffixes.work += 100 * CALL + 50 * len(sought) + 2 * len(visits.states)
         growth = letters.code.growth(beam.follows, parents, new)
         return moved, new, growth, np.bincount(moved.owners, changes)
 

@@ -95,6 +95,11 @@ def best_code(counts: np.ndarray, *, exact: bool = False) -> tuple[LabelCode, fl
     return min(lengths, key=lambda option: option[1])
 
 
+def constant_length(counts: np.ndarray) -> float:
+    """The length of these groups' labels, taken as one group."""
+    return best_code(counts.sum(1, keepdims=True))[1]
+
+
 def table_length(table: np.ndarray) -> float:
     """The length of the decided transitions, under a code in which loops and sinks come cheap."""
     size = len(table)

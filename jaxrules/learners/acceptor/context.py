@@ -9,9 +9,9 @@ import optax
 from jaxrules.learners.acceptor import codes, edits, starts, tables
 from jaxrules.learners.acceptor.following import Follower
 from jaxrules.learners.acceptor.found import Found
-from jaxrules.learners.acceptor.merging import Merger
+from jaxrules.learners.acceptor.merging import SECOND, Merger
 from jaxrules.learners.acceptor.sample import StringSample
-from jaxrules.learners.acceptor.selection import Contest
+from jaxrules.learners.acceptor.selection import Candidate, Contest
 from jaxrules.rules.acceptor import Acceptor
 
 MAX_TRANSITIONS = 2**24  # The entries of an acceptor's (S, A, S) array.
@@ -36,8 +36,9 @@ class Context:
 
     Attributes:
       tick: called after each small piece of work.
-      dfas: by method, the search that has run on the training words, and the DFA that it found.
-      leads: tables that have seen the held-out words, so that only the last search may use them.
+      dfas: by method, the DFA that was found on the training words.
+      leads: tables that have seen the held-out words, so that only a last search may use them.
+      first_work, last_work: the limits on a search of the training words, and of all the words.
     """
 
     def __init__(
@@ -50,10 +51,17 @@ class Context:
         self.sample, self.settings, self.rng, self.tick = sample, settings, rng, tick
         self.training, self.held_out = sample.split(rng)
         self.contest = Contest(self.held_out, settings.loss)
-        self.dfas: dict[str, tuple[Merger, Found]] = {}
+        self.dfas: dict[str, Found] = {}
         self.leads: list[np.ndarray] = []
+        self.first_work = 5 * SECOND * settings.effort
+        self.last_work = 4 * self.first_work
         most = min(tables.MAX_STATES, self.states_within(MAX_TRANSITIONS))
         self.max_states = min(settings.states or most, most)
+
+    @property
+    def is_split(self) -> bool:
+        """Whether there are enough words to hold some out."""
+        return self.held_out is not self.training
 
     def states_within(self, transitions: int) -> int:
         """The most states whose transitions number no more than this."""
@@ -72,10 +80,15 @@ class Context:
         """One with each of the two commonest labels as rejection."""
         return [self.follower(sample, label) for label in np.argsort(-sample.counts.sum(0))[:2]]
 
-    def enter(self, method: str, merger: Merger, found: Found, least_doubt: float = 0.0) -> None:
+    def enter(self, method: str, found: Found, least_doubt: float = 0.0) -> None:
         """Enters a DFA of the training words in the contest."""
-        self.dfas[method] = merger, found
+        self.dfas[method] = found
         self.contest.enter(method, self.acceptor(found, self.training, least_doubt))
+
+    def final(self, method: str, found: Found, least_doubt: float = 0.0) -> Candidate:
+        """A DFA of all the words. Its loss is optimistic."""
+        rule = self.acceptor(found, self.sample, least_doubt)
+        return self.contest.score(method if len(found.completed) > 1 else "constant", rule)
 
     def acceptor(self, found: Found, sample: StringSample, least_doubt: float = 0.0) -> Acceptor:
         """The DFA with label probabilities or, for an accepting set, as near to that as it gets."""

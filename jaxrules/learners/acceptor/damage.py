@@ -118,7 +118,7 @@ def _discord(site: Site) -> np.ndarray:
         # A log likelihood ratio, less the half nat that each free rate gains by chance.
         gains = np.log(same / total / rates[later]) - (1 / same - 1 / total) / 2
         scores = np.maximum(scores, np.bincount(sources, gains * weights, size))
-    site.suffixes.work += 30 * len(strings)
+    site.suffixes.work += 10 * DEPTH * len(strings)
     return scores.reshape(-1, width)[:, :-1]
 
 

@@ -18,7 +18,7 @@ from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.selection import NEGLIGIBLE
 from jaxrules.rules.acceptor import Acceptor
 from jaxrules.solvers.adapters import line_search_steps
-from jaxrules.training.trainer import Progress, Settings, Trainer
+from jaxrules.training.trainer import Penalty, Progress, Settings, Trainer
 
 DEFAULT_OPTIMIZER = optax.adam(0.2)
 BATCH_LETTERS, LEAST_BATCH, MOST_BATCH = 4096, 16, 96
@@ -46,6 +46,7 @@ class Restarts:
     effort: float
     rng: np.random.Generator
     tick: Callable[[], object]
+    penalty: Penalty = None
 
     def run(
         self, starts: Sequence[Acceptor], training: StringSample, held_out: StringSample
@@ -62,7 +63,7 @@ class Restarts:
                 yield Trained(Acceptor(*leaves), each, loss)
 
         with jax.enable_x64(True):
-            stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *starts)
+            stacked = _stack(starts)
             best = list(score(stacked))
             record, idle = min(entry.loss for entry in best), 0
             path = self._path(stacked, training)
@@ -77,6 +78,18 @@ class Restarts:
                     break
         return best
 
+    def refine(self, start: Acceptor, sample: StringSample) -> Acceptor:
+        """Trains a little longer, with no words held out. Keeps `start` if that does no good."""
+        with jax.enable_x64(True):
+            path = itertools.islice(self._path(_stack([start]), sample), PATIENCE)
+            mean = jax.tree.map(lambda *leaves: np.mean(leaves, (0, 1)), *path)
+        return min(
+            [start, mean],
+            key=lambda rule: sample.mean(
+                sample.losses(strings.evaluate(rule, sample.words), self.loss)
+            ),
+        )
+
     def _path(self, starts: Acceptor, training: StringSample) -> Iterator[Acceptor]:
         """The mean over each stretch of steps, which is free of most of the batches' noise."""
         with np.errstate(divide="ignore"):
@@ -89,8 +102,12 @@ class Restarts:
         while True:
             total = jax.tree.map(np.zeros_like, starts)
             for batch in itertools.islice(batches, STEPS_PER_CHECK):
-                runs, total = _step(runs, total, batch, settings)
+                runs, total = _step(runs, total, batch, self.penalty, settings)
             yield jax.tree.map(lambda leaf: np.asarray(leaf) / STEPS_PER_CHECK, total)
+
+
+def _stack(acceptors: Sequence[Acceptor]) -> Acceptor:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *acceptors)
 
 
 def _batches(sample: StringSample, scale: int, rng: np.random.Generator) -> Iterator[Any]:
@@ -132,7 +149,11 @@ def _start(trainer: Trainer, logits: Acceptor) -> Progress:
 
 
 @functools.partial(jax.jit, static_argnames="settings")
-def _step(runs: Progress, total: Acceptor, batch: Any, settings: Settings) -> tuple[Progress, Any]:
+def _step(
+    runs: Progress, total: Acceptor, batch: Any, penalty: Penalty, settings: Settings
+) -> tuple[Progress, Any]:
     """The next step of each run, and the sum of the probabilities so far."""
-    runs = jax.vmap(lambda run: Trainer(run.best[0], batch, settings).step(run))(runs)
+    runs = jax.vmap(lambda run: Trainer(run.best[0], batch, settings, penalty=penalty).step(run))(
+        runs
+    )
     return runs, optax.tree.add(total, jax.tree.map(jax.nn.softmax, runs.params))

@@ -115,7 +115,7 @@ def fit_acceptor(
     searched = sample if exact else sample.without_outliers()
     with text.progress(None, "round") as bar, machine.on_cpu():
         context = Context(searched, settings, rng, bar.update)
-        winner, contest = learn(context)
+        winner, contest = learn(context), context.contest
     probs = evaluate(winner.rule, sample.words)
     mistakes = sample.losses(probs, "zero-one")
     if exact and mistakes.any():
@@ -123,7 +123,7 @@ def fit_acceptor(
             f"exact=True, but no DFA of at most {context.max_states} states was found that gives "
             "every string its label. Raise states or effort; or drop exact, if labels may be wrong."
         )
-    is_judged = len(contest.candidates) > 1 and context.held_out is not searched
+    is_judged = len(contest.candidates) > 1 and context.is_split
     return AcceptorFit(
         rule=winner.rule,
         alphabet=letters,

@@ -17,10 +17,6 @@ from jaxrules.learners.acceptor.lookahead import Lookahead
 from jaxrules.learners.acceptor.merging import LEAST_ROOM, Merger
 from jaxrules.learners.acceptor.tables import OPEN
 
-# Noise rates for the labels. A search that must fit them all from the first keeps its wrong merges
-# and adds states to make up for them. One that never must would call the last few mistakes noise.
-LENIENT, STRICT = 1e-2, 1e-9
-
 
 class Follower(Merger):
     """A `Merger` whose words are walks, except those of the label `rejected`.
@@ -29,10 +25,13 @@ class Follower(Merger):
     word would get states of its own.
     """
 
-    noises = (LENIENT,)
-    first_width, repair_width, patience, margin = 1, 1, 96, 15.0
+    # A search that must fit every label keeps its wrong merges, and adds states to make up for them.
+    noises = (1e-2,)
+    repair_width, patience, margin = 1, 96, 15.0
     damages = (
-        *[damage.discordant, damage.little_used, damage.one_state] * 2,
+        damage.discordant,
+        damage.little_used,
+        damage.one_state,
         damage.mistaken,
         damage.with_new_start(damage.far),
     )
@@ -50,23 +49,21 @@ class Follower(Merger):
     @functools.cached_property
     def baseline(self) -> float:
         """The length to beat: bigrams for the walks, and the constant rule for the labels."""
-        return self._bigrams() + codes.best_code(self.counts.sum(1, keepdims=True))[1]
+        return self._bigrams() + codes.constant_length(self.counts)
 
     def saving(self, table: np.ndarray) -> float:
         """The nats by which these states describe the walks more briefly than bigrams do."""
         follows = self.code.tally(self.suffixes.run(table)[2], len(table))
         return self._bigrams() - self.code.length(follows)
 
+    def outweighs_labels(self, table: np.ndarray) -> bool:
+        """Whether these states tell more of the next letters than there is to tell of the labels."""
+        return self.saving(table) > codes.constant_length(np.sign(self.counts))
+
     def begin(self, deadline: float) -> Found:
         """One pass from nothing; or one state, if the work passes `deadline`."""
-        noise, width = self.noises[0], self.first_width
-        found = self.build(self.blank, noise, width, room=LEAST_ROOM, deadline=deadline)
+        found = self.build(self.blank, self.noises[0], 1, room=LEAST_ROOM, deadline=deadline)
         return found or self.constant
-
-    def polish(self, found: Found, work: float) -> Found:
-        """Repairs `found` with each mistake at a high price, which then holds for good."""
-        self.noises = (STRICT,)
-        return self.search(self.describe(found.table), work, explore=False)
 
     def describe(self, table: np.ndarray) -> Found:
         """Scores the part of `table` that the walks use. It must let them all through."""
@@ -84,12 +81,7 @@ class Follower(Merger):
         return float(self.loads @ self.ahead.tails[self.suffixes.whole])
 
     def _noise(self, found: Found, *, may_vary: bool) -> float:
-        return self.noises[0] * 10 ** self.rng.uniform(-5, 1)
-
-    def _label_prior(self) -> np.ndarray:
-        # Where most transitions are missing, a string is rejected unless the automaton provides.
-        is_rejected = np.arange(len(self.counts)) == self.rejected
-        return codes.base_rates(self.counts * np.where(is_rejected, 5, 1)[:, None])
+        return self.noises[0] * 10 ** self.rng.uniform(-3, 1)
 
     def _letters(self) -> Letters:
-        return Letters(self.code, self.ahead, self.rng.uniform(0.85, 1.1))
+        return Letters(self.code, self.ahead, self.rng.uniform(0.85, 1.05))

@@ -8,6 +8,8 @@ from jaxrules.learners.acceptor import codes, tables
 from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.rules.base import shift_probs
 
+UNEXPLAINED = 0.75  # Of the constant rule's length or loss.
+
 
 class Found(NamedTuple):
     """A DFA with its description length.
@@ -44,6 +46,11 @@ class Found(NamedTuple):
     def is_exact(self) -> bool:
         """Whether the words that end in one state have one label."""
         return bool((np.count_nonzero(self.counts, 0) <= 1).all())
+
+    @property
+    def explains_labels(self) -> bool:
+        """Whether the description is much shorter than that of the labels with no automaton."""
+        return self.length < UNEXPLAINED * codes.constant_length(self.counts)
 
     def outputs(self, sample: StringSample, least_doubt: float = 0.0) -> np.ndarray:
         """Each state's (S, K) label probabilities, from all words of `sample` and their weights.

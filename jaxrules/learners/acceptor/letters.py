@@ -10,7 +10,7 @@ import scipy
 
 from jaxrules.learners.acceptor.suffixes import Suffixes, Visits
 
-PSEUDO_COUNT = 3.0  # For each letter that a state allows.
+PSEUDO_COUNT = 1.0  # For each letter that a state allows.
 
 
 class Additions(NamedTuple):

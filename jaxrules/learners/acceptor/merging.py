@@ -12,15 +12,13 @@ import numpy as np
 
 from jaxrules.learners.acceptor import codes, damage, tables
 from jaxrules.learners.acceptor.beam import Letters, Search
-from jaxrules.learners.acceptor.found import Found, tally
+from jaxrules.learners.acceptor.found import UNEXPLAINED, Found, tally
 from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.suffixes import Suffixes
 from jaxrules.learners.acceptor.tables import OPEN
 
 SECOND = 1e8  # About so much work takes a second.
-BORROWING = 1 / 3  # How often a line repairs the best automaton in place of its own.
 REACH = 1.5  # Progress counts only in lines whose length is within this factor of the best.
-UNEXPLAINED = 0.75  # Of the constant rule's length.
 LEAST_ROOM = 96  # Poor merges multiply states, so a search may add only so many at a time.
 
 
@@ -29,9 +27,9 @@ class _Line:
     """One line of search: the automaton that it is repairing, and how it has fared."""
 
     noise: float | None
-    width: int
     current: Found | None = None
     record: float = np.inf
+    width: int = 8
     failures: int = 0
     work: int = 0
 
@@ -46,7 +44,7 @@ class Merger:
     """
 
     noises: tuple[float | None, ...] = (1e-4, 0.1, None)  # What each line first assumes.
-    first_width, repair_width = 8, 2
+    repair_width = 2
     patience = 24  # Failed repairs before a line starts again, with a wider beam.
     margin = np.inf
     damages: tuple[damage.Damage, ...] = (
@@ -69,6 +67,7 @@ class Merger:
         self.suffixes, self.counts = Suffixes(sample.words), sample.evidence().T.copy()
         self.loads, self.rng, self.tick = self.counts.sum(0), rng, tick
         self.blank = np.full((1, sample.num_letters), OPEN)
+        self._spent, self._saved = np.zeros((2, len(self.damages)))  # By each kind of damage.
 
     @functools.cached_property
     def constant(self) -> Found:
@@ -127,8 +126,8 @@ class Merger:
         It repairs `start`, and with `explore` also builds automata from nothing.
         """
         deadline = self.suffixes.work + work
-        lines = [_Line(self.noises[-1], self.first_width, start, start.length)]
-        lines += [_Line(noise, self.first_width) for noise in self.noises if explore]
+        lines = [_Line(self.noises[-1], start, start.length)]
+        lines += [_Line(noise) for noise in self.noises if explore]
         best, idle = min(self.constant, start, key=_length), 0
         while idle < self._patience(best, explore) and self.suffixes.work < deadline:
             line = min(lines, key=lambda line: line.work * min(line.record / best.length, 1.8) ** 4)
@@ -149,20 +148,11 @@ class Merger:
         """Repairs the line's automaton or, once repairs keep failing, starts again more widely."""
         if line.failures >= self.patience:
             line.current, line.failures, line.width = None, 0, 2 * line.width
-        if line.current is None:
-            table, width, noise, size = self.blank, line.width, line.noise, 0
-        else:
-            # A line that allows fewer mistakes may see what the leader's automaton lacks.
-            source = best if len(best.table) > 1 and self.rng.random() < BORROWING else line.current
-            table, size = self._damage(source), len(source.table)
-            # The beam is wide now and then, and wider where few words must wait for it.
-            share = np.mean(self.suffixes.run(table)[1][self.loads > 0] > 0)
-            width = int(self.repair_width / self.rng.uniform(0.03, 1) ** 0.7 / max(share, 0.1))
-            noise = self._noise(line.current, may_vary=line.noise is None)
-        room, foresight = max(LEAST_ROOM, size + size // 4), self.rng.uniform(0.2, 0.6)
-
         before = self.suffixes.work
-        found = self.build(table, noise, width, room=room, foresight=foresight, deadline=deadline)
+        if line.current is None:
+            found = self._rebuild(self.blank, line.noise, line.width, 0, deadline)
+        else:
+            found = self._repair(line.current, best, deadline, may_vary=line.noise is None)
         line.work += self.suffixes.work - before
         if found is None:
             return None
@@ -172,11 +162,30 @@ class Merger:
             line.current = found
         return found
 
-    def _damage(self, found: Found) -> np.ndarray:
-        """A part of the DFA, for a repair to finish."""
-        harm = self.damages[self.rng.integers(len(self.damages))]
-        table = harm(damage.Site(found.table, found.counts, self.suffixes, self.loads, self.rng))
-        return tables.keep(table, np.arange(min(len(table), self.max_states)))
+    def _repair(self, own: Found, best: Found, deadline: float, *, may_vary: bool) -> Found | None:
+        """Damages a DFA and finishes it again. The damages that have saved most get most work."""
+        # A line that allows fewer mistakes may see what the leader's automaton lacks.
+        source = best if len(best.table) > 1 and self.rng.random() < 1 / 3 else own
+        kind = np.argmin(self._spent / (1 + self._saved + self._saved.mean()))
+        before = self.suffixes.work
+        site = damage.Site(source.table, source.counts, self.suffixes, self.loads, self.rng)
+        table = self.damages[kind](site)
+        table = tables.keep(table, np.arange(min(len(table), self.max_states)))
+        # The beam is wide now and then, and wider where few words must wait for it.
+        share = np.mean(self.suffixes.run(table)[1][self.loads > 0] > 0)
+        width = int(self.repair_width / self.rng.uniform(0.03, 1) ** 0.7 / max(share, 0.1))
+        noise = self._noise(own, may_vary=may_vary)
+        found = self._rebuild(table, noise, width, len(source.table), deadline)
+        self._spent[kind] += self.suffixes.work - before
+        self._saved[kind] += max(source.length - found.length, 0) if found else 0
+        return found
+
+    def _rebuild(
+        self, table: np.ndarray, noise: float | None, width: int, size: int, deadline: float
+    ) -> Found | None:
+        """`build`, with room for somewhat more states than the `size` that the DFA had."""
+        room, foresight = max(LEAST_ROOM, size + size // 4), self.rng.uniform(0.2, 0.6)
+        return self.build(table, noise, width, room=room, foresight=foresight, deadline=deadline)
 
     def _noise(self, found: Found, *, may_vary: bool) -> float | None:
         """The mistakes may be noise, or a sign of missing states. So each repair guesses anew."""
@@ -186,13 +195,10 @@ class Merger:
         return mistakes * 20 ** -self.rng.random()
 
     def _code(self, noise: float | None) -> codes.LabelCode:
-        prior = self._label_prior()
+        prior = codes.base_rates(self.counts)
         if self.exact or noise == 0:
             return codes.ExactLabel(prior)
         return codes.OwnRates(prior) if noise is None else codes.NoisyLabel(prior, noise)
-
-    def _label_prior(self) -> np.ndarray:
-        return codes.base_rates(self.counts)
 
     def _letters(self) -> Letters | None:
         return None

@@ -30,6 +30,10 @@ class Contest:
     loss: str
     candidates: list[Candidate] = dataclasses.field(default_factory=list)
 
+    @property
+    def constant(self) -> Candidate:
+        return self.candidates[0]
+
     def score(self, method: str, rule: Acceptor, probs: np.ndarray | None = None) -> Candidate:
         if probs is None:
             probs = strings.evaluate(rule, self.held_out.words)
@@ -41,14 +45,16 @@ class Contest:
         return self.candidates[-1]
 
     def winner(self) -> Candidate:
-        """The simplest candidate within a standard error of the best.
+        """The `simplest` of all, if it beats the constant rule by more than luck would."""
+        best = min(self.candidates, key=lambda entry: entry.loss)
+        if self._is_close(self.constant, best, np.sqrt(2 * np.log(2 * len(self.candidates)))):
+            return self.constant
+        return self.simplest(self.candidates)
 
-        The best of many beats the constant rule a little by luck, so it must do so clearly.
-        """
-        constant, best = self.candidates[0], min(self.candidates, key=lambda entry: entry.loss)
-        if self._is_close(constant, best, np.sqrt(2 * np.log(2 * len(self.candidates)))):
-            return constant
-        close = [entry for entry in self.candidates if self._is_close(entry, best, 1)]
+    def simplest(self, entries: list[Candidate]) -> Candidate:
+        """The one of fewest transitions among those within a standard error of the best."""
+        best = min(entries, key=lambda entry: entry.loss)
+        close = [entry for entry in entries if self._is_close(entry, best, 1)]
         return min(close, key=lambda entry: (np.count_nonzero(entry.rule.transitions), entry.loss))
 
     def best(self, method: str) -> Candidate:
@@ -61,7 +67,7 @@ class Contest:
 
     def errs_less(self, entry: Candidate) -> bool:
         """Whether a candidate clearly mislabels fewer held-out words than the constant rule."""
-        ours, its = (self.held_out.losses(e.probs, "zero-one") for e in (entry, self.candidates[0]))
+        ours, its = (self.held_out.losses(e.probs, "zero-one") for e in (entry, self.constant))
         return self.held_out.mean(its - ours) > 2 * self.held_out.standard_error(its - ours)
 
     def _is_close(self, entry: Candidate, best: Candidate, errors: float) -> bool:

@@ -133,7 +133,9 @@ def test_aalpy_loads_the_export(kind, labels, tmp_path):
 
 @pytest.mark.parametrize("ending", ["ab", "bba"])
 def test_an_ending_is_found_in_a_few_long_strings_by_the_exact_pass(ending):
-    strings, tests = random_strings(60, 1000, 2000, "ab"), all_strings(6)
+    tests = all_strings(6)
+    # With every ending, the labels leave no other DFA as small.
+    strings = list(map(str.__add__, random_strings(64, 1000, 2000, "ab"), tests[-64:]))
     fit = fit_acceptor(strings, [string.endswith(ending) for string in strings], effort=0.01)
     assert (fit.states, fit.held_out) == (len(ending) + 1, 0)
     assert fit.predict(tests).tolist() == [string.endswith(ending) for string in tests]

@@ -1,0 +1,1 @@
+"""The ways in which a fit looks for an acceptor. `learner.STRATEGIES` puts them in order."""

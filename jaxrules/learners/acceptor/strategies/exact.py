@@ -1,0 +1,94 @@
+"""A few passes of merging over all the strings, for a DFA that mislabels none (as EDSM does)."""
+
+import functools
+import itertools
+
+import numpy as np
+
+from jaxrules.learners.acceptor import codes, starts
+from jaxrules.learners.acceptor.found import UNEXPLAINED, Found
+from jaxrules.learners.acceptor.merging import SECOND, Merger
+from jaxrules.learners.acceptor.sample import StringSample
+from jaxrules.learners.acceptor.selection import Candidate
+from jaxrules.learners.acceptor.strategies.base import Strategy
+
+SHARE = 0.3
+SMALL = 100.0  # Nats: a DFA of about 15 states over two letters.
+WORK_PER_WORD = 150_000
+
+
+class ExactPass(Strategy):
+    """Ends the fit with a DFA that is short beside the labels that it explains.
+
+    That is `SHARE` of the length of the distinct words' labels. For a small DFA it is enough to
+    beat the constant rule.
+    """
+
+    def compete(self) -> Candidate | None:
+        context, sample = self.context, self.context.sample
+        if sample.has_conflicts:
+            return None
+        labels = codes.constant_length(np.sign(sample.counts.T))
+        limit = max(SHARE * labels, min(codes.constant_length(sample.evidence().T), SMALL))
+        if not (found := self._search(limit, max(UNEXPLAINED * labels, 1.5 * SMALL))):
+            return None
+        context.leads.append(found.table)
+        if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
+            return None
+        # If the labels leave some doubt, the letters may do better.
+        if found.length > max(limit / 3, SMALL) and any(
+            each.outweighs_labels(found.completed) for each in context.followers(self._part)
+        ):
+            return None
+        return context.final("merging", found)
+
+    def _search(self, limit: float, bound: float) -> Found | None:
+        """Looks for a DFA within `bound` nats, and repairs it in the hope of `limit`."""
+        context, sample, effort = self.context, self.context.sample, self.context.settings.effort
+        if len(self._part.words) < len(sample.words) and self._is_noisy:
+            return None
+        merger = context.merger(sample)
+        work = effort * np.clip(WORK_PER_WORD * len(sample.words), SECOND / 4, 40 * SECOND)
+        found = merger.best_of(starts.guesses(sample, context.rng))
+        if not found.is_exact or found.length > min(limit, SMALL):
+            if not (first := self._first_within(merger, bound, work)):
+                return None
+            found = first
+        is_short = found.length <= max(limit / 2, min(limit, SMALL))
+        work = max(merger.suffixes.work, SECOND * effort) if is_short else work
+        before = found.length
+        found = merger.search(found, work, explore=not is_short or before < SMALL)
+        while found.length < min(before - 1, SMALL):  # A small DFA is read, so should be the least.
+            before, found = found.length, merger.search(found, SECOND * effort, explore=True)
+        return found
+
+    def _first_within(self, merger: Merger, bound: float, work: float) -> Found | None:
+        """Varies the beam until a pass ends within `bound` nats. The first may outlast `work`."""
+        for attempt in itertools.count():
+            found = merger.build(
+                merger.blank,
+                0,
+                width=8 * 2 ** (attempt % 3),
+                foresight=self.context.rng.uniform(0.2, 0.9) if attempt else 0.4,
+                margin=6 + 12 * attempt,
+                deadline=work if attempt else max(work, 5 * SECOND),
+                stake=max(bound / 5, SMALL),
+            )
+            if found is not None and found.length <= bound:
+                return found
+            if merger.suffixes.work >= work or self._is_noisy:
+                break
+        return None
+
+    @functools.cached_property
+    def _part(self) -> StringSample:
+        return self.context.sample.thinned(self.context.rng)
+
+    @functools.cached_property
+    def _is_noisy(self) -> bool:
+        """Whether a quick search shows noise, on which exact passes would be wasted."""
+        if self.context.settings.exact:
+            return False
+        merger = self.context.merger(self._part)
+        found = merger.build(merger.blank, 0.1, width=2, room=64, deadline=2 * SECOND)
+        return bool(found and found.explains_labels and not found.is_nearly_exact)

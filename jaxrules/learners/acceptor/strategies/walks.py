@@ -1,0 +1,61 @@
+"""State merging by the letters that follow each state, as well as by the labels."""
+
+from jaxrules.learners.acceptor import codes
+from jaxrules.learners.acceptor.following import Follower
+from jaxrules.learners.acceptor.found import UNEXPLAINED
+from jaxrules.learners.acceptor.merging import SECOND
+from jaxrules.learners.acceptor.selection import Candidate
+from jaxrules.learners.acceptor.strategies.base import Strategy
+
+
+class ByWalks(Strategy):
+    """Finds the machine behind traces. Description length picks the label that rejects."""
+
+    follower: Follower
+
+    def compete(self) -> None:
+        context, contest = self.context, self.context.contest
+        if not context.is_split or not contest.error(contest.best("merging")):
+            return
+        sample, work = context.training.thinned(context.rng), context.first_work / 2
+        begun = [(each, each.begin(max(work, SECOND))) for each in context.followers(sample)]
+        follower, found = min(begun, key=lambda pair: pair[1].length / pair[0].baseline)
+        if (merged := context.dfas["merging"]).explains_labels:
+            found = min(found, follower.build_whole(merged.table), key=lambda each: each.length)
+            if found.length > follower.baseline:
+                return
+        elif len(found.table) > 1 and follower.saving(found.table) < -codes.table_length(
+            found.table
+        ):
+            return  # Even a poor first pass over walks does about as well as bigrams.
+        self.follower, found = follower, follower.search(found, work, explore=True)
+        # The letters do not show how often the DFA will err, so its probabilities are calibrated.
+        error = contest.error(contest.score("", context.acceptor(found, sample)))
+        context.enter("following", found, min(2 * error, 0.99))
+
+    def finish(self, best: Candidate) -> Candidate:
+        context, contest = self.context, self.context.contest
+        if best.method != "following" and not self._may_catch_up(best):
+            return best
+        follower = context.follower(context.sample, self.follower.rejected)
+        begun = map(follower.build_whole, [context.dfas["following"].table, *context.leads])
+        work = 0.75 * context.last_work
+        found = follower.search(min(begun, key=lambda each: each.length), work, explore=True)
+        if context.settings.exact and not found.is_exact:
+            return contest.constant
+
+        entry = contest.best("following")
+        # With every word, expect half as many errors as in the contest.
+        final = context.final("following", found, contest.error(entry))
+        if best is entry or (found.length < follower.baseline and found.is_nearly_exact):
+            return final
+        is_better = best.method in ("constant", "merging") or entry.loss < best.loss
+        return final._replace(loss=entry.loss) if is_better and contest.errs_less(entry) else best
+
+    def _may_catch_up(self, best: Candidate) -> bool:
+        """Whether the letters are the better evidence or, with labels unexplained, any at all."""
+        if not (found := self.context.dfas.get("following")):
+            return False
+        if best.loss <= UNEXPLAINED * self.context.contest.constant.loss:
+            return self.follower.outweighs_labels(found.completed)
+        return found.length - codes.table_length(found.table) < self.follower.baseline
