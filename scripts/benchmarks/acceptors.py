@@ -111,25 +111,26 @@ def splice(names: dict[str, int]) -> Split:
     return at_random({row["sequence"]: names[row["class"]] for row in read_rows("splice")})
 
 
-def splits(seed: int) -> Iterator[tuple[str, Split]]:
+def splits(seed: int) -> Iterator[tuple[str, Split, int]]:
+    """Each problem's name and data, and the seed of its fit."""
     for states in 10, 30, 50:
         split = random_dfa(states, "ab", 5000, seed).noisy(seed)
-        yield f"random DFA, {states} states, 10% noise", split
-    for offset in range(5):
-        yield f"handshake {offset}", handshake(seed + offset)
+        yield f"random DFA, {states} states, 10% noise", split, seed
+    for own in range(seed, seed + 5):
+        yield f"handshake, seed {own}", handshake(own), own
     for states, count in ABBADINGO:
-        yield f"Abbadingo, {states} states, {count:,} strings", abbadingo(states, count, seed)
+        yield f"Abbadingo, {states} states, {count:,} strings", abbadingo(states, count, seed), seed
     if not DATA.is_dir():
         print("Skipping the public data, as ../shared/data/acceptors is absent.")
         return
     for name in "subregular_sl", "subregular_tsl2":
-        yield name, subregular(name)
-        yield f"{name}, 10% noise", subregular(name).noisy(seed)
-    yield "splice, 2 classes", splice({"N": 0, "EI": 1, "IE": 1})
-    yield "splice, 3 classes", splice({"N": 0, "EI": 1, "IE": 2})
+        yield name, subregular(name), seed
+        yield f"{name}, 10% noise", subregular(name).noisy(seed), seed
+    yield "splice, 2 classes", splice({"N": 0, "EI": 1, "IE": 1}), seed
+    yield "splice, 3 classes", splice({"N": 0, "EI": 1, "IE": 2}), seed
     for number, path in enumerate(sorted(DATA.glob("stamina_*"))):
         letters, share = (2, 5, 10, 20, 50)[number // 4], 2 ** -(number % 4)
-        yield f"{path.name.partition('.')[0]}, {letters} letters, {share:.1%}", stamina(path)
+        yield f"{path.name.partition('.')[0]}, {letters} letters, {share:.1%}", stamina(path), seed
 
 
 def ours(split: Split, seed: int) -> list[str]:
@@ -154,9 +155,12 @@ def hdfs(seed: int) -> list[str]:
     fit = jaxrules.fit_sequences(normal[:cut], seed=seed)
     seconds = time.perf_counter() - started
     alarms, caught = (np.sum(~fit.accepts(part)) for part in (normal[cut:], abnormal[:450]))
+    logs = fit.log_probability(normal[cut:])
+    steps = np.array([len(trace) + 1 for trace in normal[cut:]])
     return [
+        f"log loss {-logs[logs > -np.inf].sum() / steps[logs > -np.inf].sum():.3f} a step",
         f"{alarms} false alarms in {len(normal) - cut:,}",
-        f"F1 {2 * caught / (caught + alarms + 450):.3f}",
+        f"F1 {2 * caught / (caught + alarms + 450):.4f}",
         f"{fit.states} states",
         f"{seconds:.1f} s",
     ]
@@ -191,8 +195,6 @@ def within(limit: float, run: Callable[..., list[str]], *arguments: object) -> l
 
 
 def measure(name: str, split: Split, seed: int) -> list[str]:
-    # Fits of the handshake have seeds of their own, as its samples do.
-    seed += int(name[-1]) if name.startswith("handshake") else 0
     cells = within(LIMIT, ours, split, seed) or ["", "", "", "", f">{LIMIT}"]
     if not (name.startswith("subregular") and optional("aalpy")):
         return [name, *cells, ""]
@@ -200,11 +202,12 @@ def measure(name: str, split: Split, seed: int) -> list[str]:
 
 
 def report(seed: int) -> str:
-    rows = [measure(name, split, seed) for name, split in splits(seed)]
+    rows = [measure(*problem) for problem in splits(seed)]
     lines = [str(text.Grid(HEADER, rows, left=(0, 1)))]
     if DATA.is_dir():
         rates = [float(row[4] or 0) for row in rows if row[0].startswith("stamina")]
         lines.append(f"StaMinA's mean balanced rate: {np.mean(rates):.3f}")
-        cells = within(LIMIT, hdfs, seed) or [f">{LIMIT} s"]
-        lines.append(f"HDFS, from normal traces alone: {', '.join(cells)}")
+        for own in range(seed, seed + 5):
+            cells = within(LIMIT, hdfs, own) or [f">{LIMIT} s"]
+            lines.append(f"HDFS, from normal traces alone, seed {own}: {', '.join(cells)}")
     return "\n".join(lines)

@@ -77,7 +77,7 @@ class Search:
       code: how their labels are described.
       width: the number of automata to keep.
       max_states: the most states that one may have.
-      foresight: how much of a new state's later cost to charge at once, from 0 to 1.
+      foresight: how much of a new state's later cost to charge at once.
       margin: automata that are this many nats behind the best are dropped, even if there is room.
       letters: how the accepted strings' letters are described, if they are. Then only those
         strings get transitions, and one that stays open rejects.

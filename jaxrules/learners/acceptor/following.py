@@ -4,7 +4,6 @@ It takes the accepted strings for walks through the automaton, as traces of a pr
 letters are described along with the labels, and a transition that none of them takes rejects.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -25,9 +24,10 @@ class Follower(Merger):
     word would get states of its own.
     """
 
-    # A search that must fit every label keeps its wrong merges, and adds states to make up for them.
+    # A search that must fit every label keeps its wrong merges, and adds states to mend them.
     noises = (1e-2,)
     repair_width, patience, margin = 1, 96, 15.0
+    state_price = 0.0  # Extra nats.
     damages = (
         damage.discordant,
         damage.little_used,
@@ -46,10 +46,9 @@ class Follower(Merger):
         self.code = LetterCode(self.suffixes, loads, num_letters)
         self.ahead = Lookahead(self.suffixes, loads, num_letters)
 
-    @functools.cached_property
-    def baseline(self) -> float:
-        """The length to beat: bigrams for the walks, and the constant rule for the labels."""
-        return self._bigrams() + codes.constant_length(self.counts)
+    def compression(self, found: Found) -> float:
+        """Its length, over that of bigrams for the walks and the constant rule for the labels."""
+        return found.length / (self._bigrams() + codes.constant_length(self.counts))
 
     def saving(self, table: np.ndarray) -> float:
         """The nats by which these states describe the walks more briefly than bigrams do."""
@@ -57,13 +56,22 @@ class Follower(Merger):
         return self._bigrams() - self.code.length(follows)
 
     def outweighs_labels(self, table: np.ndarray) -> bool:
-        """Whether these states tell more of the next letters than there is to tell of the labels."""
+        """Whether these states tell more of the next letters than the labels hold in all."""
         return self.saving(table) > codes.constant_length(np.sign(self.counts))
 
     def begin(self, deadline: float) -> Found:
         """One pass from nothing; or one state, if the work passes `deadline`."""
         found = self.build(self.blank, self.noises[0], 1, room=LEAST_ROOM, deadline=deadline)
         return found or self.constant
+
+    def prune(self, found: Found, work: float) -> Found:
+        """Repairs `found` with states and mistakes at higher prices, which then hold for good.
+
+        A chain of states for a few rare words is almost free, and rejects the words like them. At
+        these prices from the first, though, a search of a sparse sample gets nowhere more often.
+        """
+        self.state_price, self.repair_foresight, self.noises = 3.0, 2.0, (1e-5,)
+        return self.search(self.describe(found.table), work, explore=True)
 
     def describe(self, table: np.ndarray) -> Found:
         """Scores the part of `table` that the walks use. It must let them all through."""
@@ -74,7 +82,7 @@ class Follower(Merger):
         ends, left, _ = self.suffixes.run(table)
         counts = tally(np.where(left, len(table), ends), self.counts, len(table) + 1)
         length = codes.table_length(table) + self.code.length(follows[states])
-        length += self._code(self.noises[0]).lengths(counts).sum()
+        length += self._code(self.noises[0]).lengths(counts).sum() + self.state_price * len(table)
         return Found(table, length, tables.with_sink(table), counts)
 
     def _bigrams(self) -> float:

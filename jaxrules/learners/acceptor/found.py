@@ -33,6 +33,11 @@ class Found(NamedTuple):
         return cls(table, np.inf, table, sample.evidence().sum(0)[:, None])
 
     @property
+    def table_length(self) -> float:
+        """The part of `length` that describes the transitions."""
+        return codes.table_length(self.table)
+
+    @property
     def mistakes(self) -> float:
         """The weight of the labels that are not their state's commonest."""
         return float((self.counts.sum(0) - self.counts.max(0)).sum())

@@ -18,7 +18,7 @@ from jaxrules.learners.acceptor.suffixes import Suffixes
 from jaxrules.learners.acceptor.tables import OPEN
 
 SECOND = 1e8  # About so much work takes a second.
-REACH = 1.5  # Progress counts only in lines whose length is within this factor of the best.
+BORROWING = 1 / 3  # How often a line repairs the best automaton in place of its own.
 LEAST_ROOM = 96  # Poor merges multiply states, so a search may add only so many at a time.
 
 
@@ -44,7 +44,7 @@ class Merger:
     """
 
     noises: tuple[float | None, ...] = (1e-4, 0.1, None)  # What each line first assumes.
-    repair_width = 2
+    repair_width, repair_foresight = 2, 0.6  # The latter at most.
     patience = 24  # Failed repairs before a line starts again, with a wider beam.
     margin = np.inf
     damages: tuple[damage.Damage, ...] = (
@@ -134,8 +134,9 @@ class Merger:
             found = self._attempt(line, best, deadline)
             if found is None:
                 break
-            advances = found.length < min(0.99 * line.record, REACH * best.length)
-            idle = 0 if advances or found.length < best.length - 1 else idle + 1
+            if found.length < 0.98 * best.length:  # A late breakthrough needs time to be finished.
+                deadline = max(deadline, self.suffixes.work + work / 4)
+            idle = 0 if found.length < max(0.99 * line.record, best.length - 1) else idle + 1
             line.record, best = min(line.record, found.length), min(best, found, key=_length)
         return best
 
@@ -150,9 +151,19 @@ class Merger:
             line.current, line.failures, line.width = None, 0, 2 * line.width
         before = self.suffixes.work
         if line.current is None:
-            found = self._rebuild(self.blank, line.noise, line.width, 0, deadline)
+            foresight = self.rng.uniform(0.2, 0.6)
+            found = self.build(
+                self.blank,
+                line.noise,
+                line.width,
+                room=LEAST_ROOM,
+                foresight=foresight,
+                deadline=deadline,
+            )
         else:
-            found = self._repair(line.current, best, deadline, may_vary=line.noise is None)
+            # A line that allows fewer mistakes may see what the leader's automaton lacks.
+            source = best if len(best.table) > 1 and self.rng.random() < BORROWING else line.current
+            found = self._repair(source, deadline, may_vary=line.noise is None)
         line.work += self.suffixes.work - before
         if found is None:
             return None
@@ -162,10 +173,8 @@ class Merger:
             line.current = found
         return found
 
-    def _repair(self, own: Found, best: Found, deadline: float, *, may_vary: bool) -> Found | None:
+    def _repair(self, source: Found, deadline: float, *, may_vary: bool) -> Found | None:
         """Damages a DFA and finishes it again. The damages that have saved most get most work."""
-        # A line that allows fewer mistakes may see what the leader's automaton lacks.
-        source = best if len(best.table) > 1 and self.rng.random() < 1 / 3 else own
         kind = np.argmin(self._spent / (1 + self._saved + self._saved.mean()))
         before = self.suffixes.work
         site = damage.Site(source.table, source.counts, self.suffixes, self.loads, self.rng)
@@ -174,18 +183,13 @@ class Merger:
         # The beam is wide now and then, and wider where few words must wait for it.
         share = np.mean(self.suffixes.run(table)[1][self.loads > 0] > 0)
         width = int(self.repair_width / self.rng.uniform(0.03, 1) ** 0.7 / max(share, 0.1))
-        noise = self._noise(own, may_vary=may_vary)
-        found = self._rebuild(table, noise, width, len(source.table), deadline)
+        noise = self._noise(source, may_vary=may_vary)
+        room = max(LEAST_ROOM, 1.25 * len(source.table))
+        foresight = self.rng.uniform(0.2, self.repair_foresight)
+        found = self.build(table, noise, width, room=room, foresight=foresight, deadline=deadline)
         self._spent[kind] += self.suffixes.work - before
         self._saved[kind] += max(source.length - found.length, 0) if found else 0
         return found
-
-    def _rebuild(
-        self, table: np.ndarray, noise: float | None, width: int, size: int, deadline: float
-    ) -> Found | None:
-        """`build`, with room for somewhat more states than the `size` that the DFA had."""
-        room, foresight = max(LEAST_ROOM, size + size // 4), self.rng.uniform(0.2, 0.6)
-        return self.build(table, noise, width, room=room, foresight=foresight, deadline=deadline)
 
     def _noise(self, found: Found, *, may_vary: bool) -> float | None:
         """The mistakes may be noise, or a sign of missing states. So each repair guesses anew."""

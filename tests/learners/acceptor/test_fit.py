@@ -73,6 +73,15 @@ def test_states_track_position_in_aligned_strings():
     assert np.mean(fit.predict(tests) == list(map(language, tests))) > 0.95
 
 
+def test_places_that_say_nothing_of_the_label_hardly_move_the_prediction():
+    strings, tests = random_strings(400, 16, 16), random_strings(200, 16, 16, seed=1)
+    labels = flipped([string[7] == "a" for string in strings], 0.1)
+    fit = fit_acceptor(strings, labels, method="gradient", effort=0.2)
+    truth = np.where([string[7] == "a" for string in tests], 0.9, 0.1)
+    assert fit.method == "positions"
+    assert np.abs(fit.predict_proba(tests)[:, 1] - truth).mean() < 0.07
+
+
 @pytest.mark.parametrize(("rows", "copies"), [(500, 1), (100, 20)])
 def test_random_labels_give_about_the_constant_rule(rows, copies):
     strings = sorted(set(SHORT[:rows]))

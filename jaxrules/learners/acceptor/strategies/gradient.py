@@ -18,6 +18,7 @@ from jaxrules.training.trainer import Penalty
 MAX_TRAINED_STATES = 64
 MAX_TRAINED_TRANSITIONS = 2**20
 FIRST_SIZES = (8, 4, 8, 2, 8, 6, 8, 3)  # The first restarts take these in turn.
+FAINT = 1e-3  # States that no likelier transition enters are pruned.
 
 
 class ByDescent(Strategy):
@@ -37,7 +38,7 @@ class ByDescent(Strategy):
             begun = _random(context, sizes, context.training)
             begun = [edits.enlarge(one, arrays.bucket(size)) for one in begun]
             trained = _restarts(context).run(begun, context.training, context.held_out)
-            latest = [contest.enter("gradient", edits.prune(e.rule, 1e-3)).rule for e in trained]
+            latest = [contest.enter("gradient", edits.prune(e.rule, FAINT)).rule for e in trained]
             winner = contest.winner()
             may_gain = winner.rule in latest and winner.loss > NEGLIGIBLE
             if size == most or not (settings.states or may_gain):

@@ -1,6 +1,6 @@
 """State merging by the evidence of the labels."""
 
-from jaxrules.learners.acceptor import codes, edits, starts
+from jaxrules.learners.acceptor import edits, starts
 from jaxrules.learners.acceptor.selection import Candidate
 from jaxrules.learners.acceptor.strategies.base import Strategy
 
@@ -38,5 +38,5 @@ class ByLabels(Strategy):
         if is_leader or (best.method == "following" and not found.explains_labels):
             return final if is_leader else best
         # The DFA has now seen the held-out words. It may have gained up to its own length by that.
-        expected = final.loss + codes.table_length(found.table) / found.counts.sum()
+        expected = final.loss + found.table_length / found.counts.sum()
         return contest.simplest([best, final._replace(loss=expected)])

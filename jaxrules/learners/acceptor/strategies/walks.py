@@ -1,6 +1,5 @@
 """State merging by the letters that follow each state, as well as by the labels."""
 
-from jaxrules.learners.acceptor import codes
 from jaxrules.learners.acceptor.following import Follower
 from jaxrules.learners.acceptor.found import UNEXPLAINED
 from jaxrules.learners.acceptor.merging import SECOND
@@ -19,18 +18,16 @@ class ByWalks(Strategy):
             return
         sample, work = context.training.thinned(context.rng), context.first_work / 2
         begun = [(each, each.begin(max(work, SECOND))) for each in context.followers(sample)]
-        follower, found = min(begun, key=lambda pair: pair[1].length / pair[0].baseline)
+        follower, found = min(begun, key=lambda pair: pair[0].compression(pair[1]))
         if (merged := context.dfas["merging"]).explains_labels:
             found = min(found, follower.build_whole(merged.table), key=lambda each: each.length)
-            if found.length > follower.baseline:
+            if follower.compression(found) > 1:
                 return
-        elif len(found.table) > 1 and follower.saving(found.table) < -codes.table_length(
-            found.table
-        ):
+        elif len(found.table) > 1 and follower.saving(found.table) < -found.table_length:
             return  # Even a poor first pass over walks does about as well as bigrams.
         self.follower, found = follower, follower.search(found, work, explore=True)
         # The letters do not show how often the DFA will err, so its probabilities are calibrated.
-        error = contest.error(contest.score("", context.acceptor(found, sample)))
+        error = contest.error(contest.score("following", context.acceptor(found, sample)))
         context.enter("following", found, min(2 * error, 0.99))
 
     def finish(self, best: Candidate) -> Candidate:
@@ -39,23 +36,28 @@ class ByWalks(Strategy):
             return best
         follower = context.follower(context.sample, self.follower.rejected)
         begun = map(follower.build_whole, [context.dfas["following"].table, *context.leads])
-        work = 0.75 * context.last_work
-        found = follower.search(min(begun, key=lambda each: each.length), work, explore=True)
+        found, work = min(begun, key=lambda each: each.length), 0.75 * context.last_work
+        if follower.compression(found) >= 1:
+            found, work = follower.search(found, work, explore=True), context.first_work / 2
+        if is_shorter := follower.compression(found) < 1:
+            found = follower.prune(found, work)
         if context.settings.exact and not found.is_exact:
             return contest.constant
 
         entry = contest.best("following")
         # With every word, expect half as many errors as in the contest.
         final = context.final("following", found, contest.error(entry))
-        if best is entry or (found.length < follower.baseline and found.is_nearly_exact):
+        if best is entry or (is_shorter and found.mistakes < found.counts.sum() / 25):
             return final
         is_better = best.method in ("constant", "merging") or entry.loss < best.loss
         return final._replace(loss=entry.loss) if is_better and contest.errs_less(entry) else best
 
     def _may_catch_up(self, best: Candidate) -> bool:
         """Whether the letters are the better evidence or, with labels unexplained, any at all."""
+        contest = self.context.contest
         if not (found := self.context.dfas.get("following")):
             return False
-        if best.loss <= UNEXPLAINED * self.context.contest.constant.loss:
+        if best.loss <= UNEXPLAINED * contest.constant.loss:
             return self.follower.outweighs_labels(found.completed)
-        return found.length - codes.table_length(found.table) < self.follower.baseline
+        free = found._replace(length=found.length - found.table_length)
+        return self.follower.compression(free) < 1 or contest.errs_less(contest.best("following"))
