@@ -6,7 +6,7 @@ from jaxrules.learners.acceptor.strategies.base import Strategy
 from jaxrules.learners.acceptor.strategies.constant import Constant
 from jaxrules.learners.acceptor.strategies.exact import ExactPass
 from jaxrules.learners.acceptor.strategies.gradient import ByDescent, ByPositions
-from jaxrules.learners.acceptor.strategies.labels import ByLabels
+from jaxrules.learners.acceptor.strategies.labels import ByLabels, Tidying
 from jaxrules.learners.acceptor.strategies.walks import ByWalks
 
 
@@ -41,7 +41,7 @@ class Pooling(Strategy):
 
 
 STRATEGIES: dict[str, tuple[type[Strategy], ...]] = {
-    "auto": (Constant, ExactPass, Pooling, ByLabels, ByWalks, ByPositions, ByDescent),
+    "auto": (Constant, ExactPass, Pooling, ByLabels, ByWalks, ByPositions, ByDescent, Tidying),
     "merging": (Constant, ExactPass, Pooling, ByLabels, ByWalks),
     "gradient": (Constant, Pooling, ByPositions, ByDescent),
 }

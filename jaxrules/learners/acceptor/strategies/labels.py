@@ -19,20 +19,14 @@ class ByLabels(Strategy):
         first, entry = context.dfas["merging"], contest.best("merging")
         is_perfect = first.is_exact and not contest.error(entry)
         is_leader = is_perfect or best.method in ("constant", "merging")
-        is_behind = not is_leader and best.loss < entry.loss / 2
-        if is_behind and best.method != "gradient":
-            return best
+        if not is_leader and best.loss < entry.loss / 2:
+            return best  # Merging is too far behind to catch up.
 
-        merger = context.merger(context.sample)
-        # A trained acceptor may be a DFA in disguise.
-        trained = [
-            edits.nearest_table(e.rule) for e in contest.candidates if e.method == "gradient"
-        ]
-        options = [first.table, *context.leads, *trained]
+        merger, options = context.merger(context.sample), [first.table, *context.leads]
         if context.settings.exact:  # The held-out words may contradict those.
             options.append(merger.build_whole(merger.blank).table)
         work = context.last_work if best.method != "following" else context.first_work
-        found = merger.search(merger.best_of(options), work, explore=not (is_perfect or is_behind))
+        found = merger.search(merger.best_of(options), work, explore=not is_perfect)
 
         final = context.final("merging", found)
         if is_leader or (best.method == "following" and not found.explains_labels):
@@ -40,3 +34,18 @@ class ByLabels(Strategy):
         # The DFA has now seen the held-out words. It may have gained up to its own length by that.
         expected = final.loss + found.table_length / found.counts.sum()
         return contest.simplest([best, final._replace(loss=expected)])
+
+
+class Tidying(Strategy):
+    """Merges from the DFA nearest to a trained acceptor, which may be a DFA in disguise."""
+
+    def compete(self) -> None:
+        context, contest = self.context, self.context.contest
+        trained = [entry.rule for entry in contest.candidates if entry.method == "gradient"]
+        if not trained or contest.winner().method == "positions":
+            return
+        merger = context.merger(context.training.thinned(context.rng))
+        guess = merger.best_of(map(edits.nearest_table, trained))
+        found = merger.search(guess, context.first_work / 2, explore=False)
+        if found.length < merger.describe(context.dfas["merging"].table).length:
+            context.enter("merging", found)
