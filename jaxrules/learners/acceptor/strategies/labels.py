@@ -41,9 +41,9 @@ class Tidying(Strategy):
 
     def compete(self) -> None:
         context, contest = self.context, self.context.contest
-        trained = [entry.rule for entry in contest.candidates if entry.method == "gradient"]
-        if not trained or contest.winner().method == "positions":
+        if contest.winner().method != "gradient":
             return
+        trained = [entry.rule for entry in contest.candidates if entry.method == "gradient"]
         merger = context.merger(context.training.thinned(context.rng))
         guess = merger.best_of(map(edits.nearest_table, trained))
         found = merger.search(guess, context.first_work / 2, explore=False)
