@@ -14,11 +14,12 @@ from jaxrules.learners.acceptor.tables import OPEN
 
 
 class Site(NamedTuple):
-    """A table, the (K, S) labels that end in its states, and the strings with their `loads`."""
+    """A DFA's table and (K, S) label counts, and the strings with their (K, m) labels and loads."""
 
     table: np.ndarray
     counts: np.ndarray
     suffixes: Suffixes
+    labels: np.ndarray
     loads: np.ndarray
     rng: np.random.Generator
 
@@ -81,6 +82,24 @@ def little_used(site: Site) -> np.ndarray:
     levels = traffic.max() ** site.rng.uniform(0, 0.7) * site.rng.random(site.table.shape) ** 2
     table = np.where(traffic[:, :-1] < levels, OPEN, site.table)
     return tables.keep(table, tables.reachable(table))
+
+
+def suspect(site: Site) -> np.ndarray:
+    """Opens the transitions whose strings are often mislabelled, or need rare transitions.
+
+    A wrong merge near the start does harm only far from it, but to all the strings that pass it.
+    """
+    strings, states, letters = site.steps()
+    size, end = site.table.shape
+    edges, loads = states * (end + 1) + letters, site.loads[strings]
+    hits = site.labels[site.counts.argmax(0)[states], strings] / site.labels.sum(0)[strings]
+    shares = loads / np.bincount(edges, loads)[edges]
+    blame = np.bincount(strings, shares + (letters == end) * (1 - hits))[strings]
+    excess = np.bincount(edges, blame - blame[letters == end].mean(), size * (end + 1))
+    worst = np.argsort(-excess.reshape(size, -1)[:, :end].ravel())
+    table = site.table.copy()
+    table.flat[worst[: int(table.size ** site.rng.uniform(0.2, 0.7))]] = OPEN
+    return table
 
 
 def one_state(site: Site) -> np.ndarray:

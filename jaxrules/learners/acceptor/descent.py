@@ -73,7 +73,6 @@ class Restarts:
                 least = min(entry.loss for entry in best)
                 record, idle = (least, 0) if least < record - NEGLIGIBLE else (record, idle + 1)
                 self.tick()
-                machine.stop_if_cancelled()
                 if idle == PATIENCE or least < NEGLIGIBLE:
                     break
         return best
@@ -81,7 +80,8 @@ class Restarts:
     def refine(self, start: Acceptor, sample: StringSample) -> Acceptor:
         """Trains a little longer, with no words held out. Keeps `start` if that does no good."""
         with jax.enable_x64(True):
-            path = itertools.islice(self._path(_stack([start]), sample), PATIENCE)
+            checks = math.ceil(PATIENCE * min(self.effort, 1))
+            path = itertools.islice(self._path(_stack([start]), sample), checks)
             mean = jax.tree.map(lambda *leaves: np.mean(leaves, (0, 1)), *path)
         return min(
             [start, mean],
@@ -100,6 +100,7 @@ class Restarts:
         searches = line_search_steps(runs.state) is not None
         batches = _batches(training, LINE_SEARCH_SCALE if searches else 1, self.rng)
         while True:
+            machine.stop_if_cancelled()
             total = jax.tree.map(np.zeros_like, starts)
             for batch in itertools.islice(batches, STEPS_PER_CHECK):
                 runs, total = _step(runs, total, batch, self.penalty, settings)

@@ -4,6 +4,7 @@ It takes the accepted strings for walks through the automaton, as traces of a pr
 letters are described along with the labels, and a transition that none of them takes rejects.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -45,15 +46,16 @@ class Follower(Merger):
         self.loads = loads = least * self.counts[is_walk].sum(0).clip(min=1) ** 0.3
         self.code = LetterCode(self.suffixes, loads, num_letters)
         self.ahead = Lookahead(self.suffixes, loads, num_letters)
+        self._bigrams = float(loads @ self.ahead.tails[self.suffixes.whole])
 
     def compression(self, found: Found) -> float:
         """Its length, over that of bigrams for the walks and the constant rule for the labels."""
-        return found.length / (self._bigrams() + codes.constant_length(self.counts))
+        return found.length / (self._bigrams + codes.constant_length(self.counts))
 
     def saving(self, table: np.ndarray) -> float:
         """The nats by which these states describe the walks more briefly than bigrams do."""
         follows = self.code.tally(self.suffixes.run(table)[2], len(table))
-        return self._bigrams() - self.code.length(follows)
+        return self._bigrams - self.code.length(follows)
 
     def outweighs_labels(self, table: np.ndarray) -> bool:
         """Whether these states tell more of the next letters than the labels hold in all."""
@@ -65,13 +67,14 @@ class Follower(Merger):
         return found or self.constant
 
     def prune(self, found: Found, work: float) -> Found:
-        """Repairs `found` with states and mistakes at higher prices, which then hold for good.
+        """Repairs `found` with states and mistakes at higher prices, which its length includes.
 
         A chain of states for a few rare words is almost free, and rejects the words like them. At
         these prices from the first, though, a search of a sparse sample gets nowhere more often.
         """
-        self.state_price, self.repair_foresight, self.noises = 3.0, 2.0, (1e-5,)
-        return self.search(self.describe(found.table), work, explore=True)
+        strict = copy.copy(self)
+        strict.state_price, strict.repair_foresight, strict.noises = 3.0, 2.0, (1e-5,)
+        return strict.search(strict.describe(found.table), work, explore=True)
 
     def describe(self, table: np.ndarray) -> Found:
         """Scores the part of `table` that the walks use. It must let them all through."""
@@ -84,9 +87,6 @@ class Follower(Merger):
         length = codes.table_length(table) + self.code.length(follows[states])
         length += self._code(self.noises[0]).lengths(counts).sum() + self.state_price * len(table)
         return Found(table, length, tables.with_sink(table), counts)
-
-    def _bigrams(self) -> float:
-        return float(self.loads @ self.ahead.tails[self.suffixes.whole])
 
     def _noise(self, found: Found, *, may_vary: bool) -> float:
         return self.noises[0] * 10 ** self.rng.uniform(-3, 1)

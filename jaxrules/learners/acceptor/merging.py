@@ -48,10 +48,12 @@ class Merger:
     patience = 24  # Failed repairs before a line starts again, with a wider beam.
     margin = np.inf
     damages: tuple[damage.Damage, ...] = (
+        damage.suspect,
         damage.with_new_start(damage.scattered),
         damage.with_new_start(damage.far),
         damage.with_new_start(damage.mistaken),
         damage.little_used,
+        damage.one_state,
     )
 
     def __init__(
@@ -128,7 +130,7 @@ class Merger:
         deadline = self.suffixes.work + work
         lines = [_Line(self.noises[-1], start, start.length)]
         lines += [_Line(noise) for noise in self.noises if explore]
-        best, idle = min(self.constant, start, key=_length), 0
+        best, idle, last_gain = min(self.constant, start, key=_length), 0, self.suffixes.work
         while idle < self._patience(best, explore) and self.suffixes.work < deadline:
             line = min(lines, key=lambda line: line.work * min(line.record / best.length, 1.8) ** 4)
             found = self._attempt(line, best, deadline)
@@ -136,6 +138,10 @@ class Merger:
                 break
             if found.length < 0.98 * best.length:  # A late breakthrough needs time to be finished.
                 deadline = max(deadline, self.suffixes.work + work / 4)
+            if found.length < best.length - 1:
+                last_gain = self.suffixes.work
+            if best.explains_labels and self.suffixes.work - last_gain > max(work / 4, 3 * SECOND):
+                break
             idle = 0 if found.length < max(0.99 * line.record, best.length - 1) else idle + 1
             line.record, best = min(line.record, found.length), min(best, found, key=_length)
         return best
@@ -175,9 +181,10 @@ class Merger:
 
     def _repair(self, source: Found, deadline: float, *, may_vary: bool) -> Found | None:
         """Damages a DFA and finishes it again. The damages that have saved most get most work."""
-        kind = np.argmin(self._spent / (1 + self._saved + self._saved.mean()))
+        kind = np.argmin((self._spent + 1000 * len(self.loads)) / (1 + self._saved + self._saved.mean()))
         before = self.suffixes.work
-        site = damage.Site(source.table, source.counts, self.suffixes, self.loads, self.rng)
+        strings = self.suffixes, self.counts, self.loads
+        site = damage.Site(source.table, source.counts, *strings, self.rng)
         table = self.damages[kind](site)
         table = tables.keep(table, np.arange(min(len(table), self.max_states)))
         # The beam is wide now and then, and wider where few words must wait for it.
@@ -186,7 +193,10 @@ class Merger:
         noise = self._noise(source, may_vary=may_vary)
         room = max(LEAST_ROOM, 1.25 * len(source.table))
         foresight = self.rng.uniform(0.2, self.repair_foresight)
-        found = self.build(table, noise, width, room=room, foresight=foresight, deadline=deadline)
+        margin = min(self.margin, 10 ** self.rng.uniform(1, 2))
+        found = self.build(
+            table, noise, width, room=room, foresight=foresight, margin=margin, deadline=deadline
+        )
         self._spent[kind] += self.suffixes.work - before
         self._saved[kind] += max(source.length - found.length, 0) if found else 0
         return found

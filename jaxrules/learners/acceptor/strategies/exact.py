@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxrules.learners.acceptor import codes, starts
 from jaxrules.learners.acceptor.found import UNEXPLAINED, Found
-from jaxrules.learners.acceptor.merging import SECOND, Merger
+from jaxrules.learners.acceptor.merging import LEAST_ROOM, SECOND, Merger
 from jaxrules.learners.acceptor.sample import StringSample
 from jaxrules.learners.acceptor.selection import Candidate
 from jaxrules.learners.acceptor.strategies.base import Strategy
@@ -54,13 +54,15 @@ class ExactPass(Strategy):
             if not (first := self._first_within(merger, bound, work)):
                 return None
             found = first
-        is_short = found.length <= max(limit / 2, min(limit, SMALL))
-        work = max(merger.suffixes.work, SECOND * effort) if is_short else work
-        before = found.length
-        found = merger.search(found, work, explore=not is_short or before < SMALL)
-        while found.length < min(before - 1, SMALL):  # A small DFA is read, so should be the least.
-            before, found = found.length, merger.search(found, SECOND * effort, explore=True)
-        return found
+        spell = SECOND * effort + merger.suffixes.work / 4
+        while True:
+            before, is_long = found.length, found.length > max(limit / 2, SMALL)
+            explore = before < SMALL or (is_long and len(found.table) < LEAST_ROOM)
+            found = merger.search(found, spell, explore=explore)
+            # A small DFA is read, so should be the least.
+            is_stuck = before - found.length < (1 if found.length < SMALL else before / 50)
+            if is_stuck and (not is_long or merger.suffixes.work >= work):
+                return found
 
     def _first_within(self, merger: Merger, bound: float, work: float) -> Found | None:
         """Varies the beam until a pass ends within `bound` nats. The first may outlast `work`."""
@@ -68,10 +70,10 @@ class ExactPass(Strategy):
             found = merger.build(
                 merger.blank,
                 0,
-                width=8 * 2 ** (attempt % 3),
-                foresight=self.context.rng.uniform(0.2, 0.9) if attempt else 0.4,
-                margin=6 + 12 * attempt,
-                deadline=work if attempt else max(work, 5 * SECOND),
+                width=8 * 2 ** (2 * attempt),
+                foresight=0.2 if attempt else 0.4,
+                margin=np.inf if attempt else 6,
+                deadline=merger.suffixes.work + max(work, 5 * SECOND),
                 stake=max(bound / 5, SMALL),
             )
             if found is not None and found.length <= bound:

@@ -47,7 +47,7 @@ class ByWalks(Strategy):
         entry = contest.best("following")
         # With every word, expect half as many errors as in the contest.
         final = context.final("following", found, contest.error(entry))
-        if best is entry or (is_shorter and found.mistakes < found.counts.sum() / 25):
+        if best is entry or (is_shorter and found.is_nearly_exact):
             return final
         is_better = best.method in ("constant", "merging") or entry.loss < best.loss
         return final._replace(loss=entry.loss) if is_better and contest.errs_less(entry) else best
