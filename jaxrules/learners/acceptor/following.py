@@ -34,6 +34,7 @@ class Follower(Merger):
         damage.little_used,
         damage.one_state,
         damage.mistaken,
+        damage.suspect,
         damage.with_new_start(damage.far),
     )
 

@@ -130,7 +130,7 @@ class Merger:
         deadline = self.suffixes.work + work
         lines = [_Line(self.noises[-1], start, start.length)]
         lines += [_Line(noise) for noise in self.noises if explore]
-        best, idle, last_gain = min(self.constant, start, key=_length), 0, self.suffixes.work
+        best, idle = min(self.constant, start, key=_length), 0
         while idle < self._patience(best, explore) and self.suffixes.work < deadline:
             line = min(lines, key=lambda line: line.work * min(line.record / best.length, 1.8) ** 4)
             found = self._attempt(line, best, deadline)
@@ -138,22 +138,22 @@ class Merger:
                 break
             if found.length < 0.98 * best.length:  # A late breakthrough needs time to be finished.
                 deadline = max(deadline, self.suffixes.work + work / 4)
-            if found.length < best.length - 1:
-                last_gain = self.suffixes.work
-            if best.explains_labels and self.suffixes.work - last_gain > max(work / 4, 3 * SECOND):
-                break
             idle = 0 if found.length < max(0.99 * line.record, best.length - 1) else idle + 1
             line.record, best = min(line.record, found.length), min(best, found, key=_length)
         return best
 
     def _patience(self, best: Found, explore: bool) -> int:
         """How many attempts may fail in a row: most while the labels are still unexplained."""
-        is_unexplained = best.length > UNEXPLAINED * self.constant.length
-        return len(best.table) + self.patience * (1 if not explore else 8 if is_unexplained else 2)
+        rounds = 1 if not explore else 2 if self._explains(best) else 8
+        return len(best.table) + rounds * self.patience
+
+    def _explains(self, found: Found) -> bool:
+        return found.length < UNEXPLAINED * self.constant.length
 
     def _attempt(self, line: _Line, best: Found, deadline: float) -> Found | None:
-        """Repairs the line's automaton or, once repairs keep failing, starts again more widely."""
-        if line.failures >= self.patience:
+        """Repairs the line's automaton or, if that keeps failing, starts again more widely."""
+        is_ahead = line.record <= best.length and self._explains(best)
+        if line.failures >= self.patience and not is_ahead:
             line.current, line.failures, line.width = None, 0, 2 * line.width
         before = self.suffixes.work
         if line.current is None:

@@ -24,14 +24,24 @@ class ExactPass(Strategy):
     beat the constant rule.
     """
 
+    doubted: Found | None = None
+
     def compete(self) -> Candidate | None:
         context, sample = self.context, self.context.sample
         if sample.has_conflicts:
             return None
         labels = codes.constant_length(np.sign(sample.counts.T))
         limit = max(SHARE * labels, min(codes.constant_length(sample.evidence().T), SMALL))
-        if not (found := self._search(limit, max(UNEXPLAINED * labels, 1.5 * SMALL))):
+        if len(self._part.words) < len(sample.words) and self._is_noisy:
             return None
+        merger, effort = context.merger(sample), context.settings.effort
+        work = effort * np.clip(WORK_PER_WORD * len(sample.words), SECOND / 4, 40 * SECOND)
+        first: Found | None = merger.best_of(starts.guesses(sample, context.rng))
+        if first and (not first.is_exact or first.length > min(limit, SMALL)):
+            first = self._first_within(merger, max(UNEXPLAINED * labels, 1.5 * SMALL), work)
+        if not first:
+            return None
+        found = self._repaired(merger, first, limit, work)
         context.leads.append(found.table)
         if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
             return None
@@ -40,21 +50,20 @@ class ExactPass(Strategy):
             each.outweighs_labels(found.completed) for each in context.followers(self._part)
         ):
             return None
+        # Where merging began far from a small DFA, descent may lead it to a smaller one.
+        if found.length < SMALL < first.length / 2:
+            self.doubted = found
+            return None
         return context.final("merging", found)
 
-    def _search(self, limit: float, bound: float) -> Found | None:
-        """Looks for a DFA within `bound` nats, and repairs it in the hope of `limit`."""
-        context, sample, effort = self.context, self.context.sample, self.context.settings.effort
-        if len(self._part.words) < len(sample.words) and self._is_noisy:
-            return None
-        merger = context.merger(sample)
-        work = effort * np.clip(WORK_PER_WORD * len(sample.words), SECOND / 4, 40 * SECOND)
-        found = merger.best_of(starts.guesses(sample, context.rng))
-        if not found.is_exact or found.length > min(limit, SMALL):
-            if not (first := self._first_within(merger, bound, work)):
-                return None
-            found = first
-        spell = SECOND * effort + merger.suffixes.work / 4
+    def finish(self, best: Candidate) -> Candidate:
+        if self.doubted and best.method != "merging":
+            return self.context.final("merging", self.doubted)
+        return best
+
+    def _repaired(self, merger: Merger, found: Found, limit: float, work: float) -> Found:
+        """Repairs in spells while they gain. A DFA that stays near `limit` uses up the `work`."""
+        spell = SECOND * self.context.settings.effort + merger.suffixes.work / 4
         while True:
             before, is_long = found.length, found.length > max(limit / 2, SMALL)
             explore = before < SMALL or (is_long and len(found.table) < LEAST_ROOM)
@@ -65,15 +74,17 @@ class ExactPass(Strategy):
                 return found
 
     def _first_within(self, merger: Merger, bound: float, work: float) -> Found | None:
-        """Varies the beam until a pass ends within `bound` nats. The first may outlast `work`."""
+        """Widens the beam until a pass ends within `bound` nats. None begins after `work`."""
+        # Only the first pass has a margin. On a sparse sample the right DFA can trail by 100 nats,
+        # until its turn comes for a merge that its rivals have made already.
         for attempt in itertools.count():
             found = merger.build(
                 merger.blank,
                 0,
-                width=8 * 2 ** (2 * attempt),
+                width=8 * 4**attempt,
                 foresight=0.2 if attempt else 0.4,
                 margin=np.inf if attempt else 6,
-                deadline=merger.suffixes.work + max(work, 5 * SECOND),
+                deadline=max(work, 7 * SECOND),
                 stake=max(bound / 5, SMALL),
             )
             if found is not None and found.length <= bound:

@@ -45,12 +45,13 @@ class ByWalks(Strategy):
             return contest.constant
 
         entry = contest.best("following")
-        # With every word, expect half as many errors as in the contest.
-        final = context.final("following", found, contest.error(entry))
-        if best is entry or (is_shorter and found.is_nearly_exact):
-            return final
-        is_better = best.method in ("constant", "merging") or entry.loss < best.loss
-        return final._replace(loss=entry.loss) if is_better and contest.errs_less(entry) else best
+        error = contest.error(entry)
+        if is_shorter and found.is_nearly_exact:  # With every word, expect half as many errors.
+            return context.final("following", found, error)
+        is_better = entry.loss < best.loss or error < contest.error(best)
+        if best is entry or (is_better and contest.errs_less(entry)):
+            return context.final("following", found, min(2 * error, 0.99))._replace(loss=entry.loss)
+        return best
 
     def _may_catch_up(self, best: Candidate) -> bool:
         """Whether the letters are the better evidence or, with labels unexplained, any at all."""
