@@ -27,7 +27,7 @@ class Follower(Merger):
 
     # A search that must fit every label keeps its wrong merges, and adds states to mend them.
     noises = (1e-2,)
-    repair_width, patience, margin = 1, 96, 15.0
+    repair_width, patience, margin = 1.0, 96, 15.0
     state_price = 0.0  # Extra nats.
     damages = (
         damage.discordant,
@@ -67,15 +67,16 @@ class Follower(Merger):
         found = self.build(self.blank, self.noises[0], 1, room=LEAST_ROOM, deadline=deadline)
         return found or self.constant
 
-    def prune(self, found: Found, work: float) -> Found:
+    def prune(self, found: Found, work: float, *, explore: bool) -> Found:
         """Repairs `found` with states and mistakes at higher prices, which its length includes.
 
         A chain of states for a few rare words is almost free, and rejects the words like them. At
         these prices from the first, though, a search of a sparse sample gets nowhere more often.
         """
         strict = copy.copy(self)
-        strict.state_price, strict.repair_foresight, strict.noises = 3.0, 2.0, (1e-5,)
-        return strict.search(strict.describe(found.table), work, explore=True)
+        strict.state_price, strict.noises = min(found.length / 1000, 10), (1e-5,)
+        strict.repair_width, strict.repair_foresight, strict.margin = 0.3, 5.0, 100.0
+        return strict.search(strict.describe(found.table), work, explore=explore)
 
     def describe(self, table: np.ndarray) -> Found:
         """Scores the part of `table` that the walks use. It must let them all through."""

@@ -6,6 +6,7 @@ repairs the early, ill-informed merges on which a single pass founders.
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -44,7 +45,7 @@ class Merger:
     """
 
     noises: tuple[float | None, ...] = (1e-4, 0.1, None)  # What each line first assumes.
-    repair_width, repair_foresight = 2, 0.6  # The latter at most.
+    repair_width, repair_foresight = 2.0, 0.6  # The latter at most.
     patience = 24  # Failed repairs before a line starts again, with a wider beam.
     margin = np.inf
     damages: tuple[damage.Damage, ...] = (
@@ -189,7 +190,7 @@ class Merger:
         table = tables.keep(table, np.arange(min(len(table), self.max_states)))
         # The beam is wide now and then, and wider where few words must wait for it.
         share = np.mean(self.suffixes.run(table)[1][self.loads > 0] > 0)
-        width = int(self.repair_width / self.rng.uniform(0.03, 1) ** 0.7 / max(share, 0.1))
+        width = math.ceil(self.repair_width / self.rng.uniform(0.03, 1) ** 0.7 / max(share, 0.1))
         noise = self._noise(source, may_vary=may_vary)
         room = max(LEAST_ROOM, 1.25 * len(source.table))
         foresight = self.rng.uniform(0.2, self.repair_foresight)

@@ -102,7 +102,8 @@ def _search(sample: StringSample, most: int, work: float, rng: np.random.Generat
     with text.progress(None, "round") as bar:
         part = sample.without_outliers().thinned(rng)
         follower = Follower(part, most, rng, bar.update, rejected=None)
-        found = follower.search(follower.build_whole(follower.blank), work, explore=False)
+        found = follower.search(follower.build_whole(follower.blank), work / 2, explore=False)
+        found = follower.prune(found, work / 2, explore=False)
         if len(part.words) < len(sample.words):
             follower = Follower(sample, most, rng, bar.update, rejected=None)
             found = follower.build_whole(found.table)

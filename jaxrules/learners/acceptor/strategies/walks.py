@@ -40,7 +40,7 @@ class ByWalks(Strategy):
         if follower.compression(found) >= 1:
             found, work = follower.search(found, work, explore=True), context.first_work / 2
         if is_shorter := follower.compression(found) < 1:
-            found = follower.prune(found, work)
+            found = follower.prune(found, work, explore=True)
         if context.settings.exact and not found.is_exact:
             return contest.constant
 
