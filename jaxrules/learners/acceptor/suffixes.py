@@ -10,7 +10,7 @@ from jaxrules.learners.acceptor.tables import OPEN
 TRIAL = -2
 END = -1  # The first letter of the empty suffix.
 DEPTH = 8  # Suffixes are sorted by this many letters, which is how far a search looks ahead.
-CALL = 600  # A round of NumPy calls takes as long as this many entries in them.
+CALL = 1000  # A round of NumPy calls takes as long as this many entries in them.
 
 
 class Visits(NamedTuple):

@@ -102,13 +102,15 @@ def _spread(weights: Array, acceptor: Acceptor) -> Array:
 
 
 def _is_settled(context: Context) -> bool:
-    """Whether a DFA, too large for descent to improve on, explains nearly every label."""
-    winner = context.contest.winner()
-    found = context.dfas.get(winner.method)
-    if not found or winner.loss >= context.contest.constant.loss / 2:
+    """Whether a DFA that is too large for descent to improve on is far ahead."""
+    contest, winner = context.contest, context.contest.winner()
+    if not (found := context.dfas.get(winner.method)):
         return False
-    is_large = winner.method == "following" or len(found.table) > 2 * FIRST_SIZES[0]
-    return is_large and found.is_nearly_exact
+    is_large = len(found.table) > 2 * FIRST_SIZES[0]
+    if winner.method == "following":  # Its states rest on the letters, which descent cannot see.
+        is_ahead = contest.error(winner) < contest.error(contest.constant) / 2
+        return is_ahead and (is_large or found.is_nearly_exact)
+    return is_large and found.is_nearly_exact and winner.loss < contest.constant.loss / 2
 
 
 def _restarts(context: Context, penalty: Penalty = None) -> Restarts:
