@@ -14,7 +14,7 @@ from jaxrules.learners.acceptor.tables import OPEN
 
 
 class Site(NamedTuple):
-    """A DFA's table and (K, S) label counts, and the strings with their (K, m) labels and loads."""
+    """A table and its (K, S) label counts, and the strings with their (K, m) labels and loads."""
 
     table: np.ndarray
     counts: np.ndarray

@@ -75,7 +75,7 @@ class Follower(Merger):
         """
         strict = copy.copy(self)
         strict.state_price, strict.noises = min(found.length / 1000, 10), (1e-5,)
-        strict.repair_width, strict.repair_foresight, strict.margin = 0.3, 5.0, 100.0
+        strict.repair_width, strict.repair_foresight, strict.margin = 0.3, 10.0, 100.0
         return strict.search(strict.describe(found.table), work, explore=explore)
 
     def describe(self, table: np.ndarray) -> Found:

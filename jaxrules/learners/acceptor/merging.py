@@ -153,6 +153,7 @@ class Merger:
 
     def _attempt(self, line: _Line, best: Found, deadline: float) -> Found | None:
         """Repairs the line's automaton or, if that keeps failing, starts again more widely."""
+        # Repairs are cheap, so the line that has explained the labels keeps to them.
         is_ahead = line.record <= best.length and self._explains(best)
         if line.failures >= self.patience and not is_ahead:
             line.current, line.failures, line.width = None, 0, 2 * line.width
@@ -182,7 +183,9 @@ class Merger:
 
     def _repair(self, source: Found, deadline: float, *, may_vary: bool) -> Found | None:
         """Damages a DFA and finishes it again. The damages that have saved most get most work."""
-        kind = np.argmin((self._spent + 1000 * len(self.loads)) / (1 + self._saved + self._saved.mean()))
+        kind = np.argmin(
+            (self._spent + 1000 * len(self.loads)) / (1 + self._saved + self._saved.mean())
+        )
         before = self.suffixes.work
         strings = self.suffixes, self.counts, self.loads
         site = damage.Site(source.table, source.counts, *strings, self.rng)

@@ -98,6 +98,12 @@ def test_next_letters_find_a_machine_of_many_letters_whichever_label_rejects(nam
     assert np.mean(fit.predict(tests) == truth) > 0.99
 
 
+def test_random_labels_on_the_walks_of_a_machine_give_the_constant_rule():
+    words = sorted(set(languages.walks(languages.machine(8, 6), 400)))
+    labels = np.random.default_rng(0).random(len(words)) < 0.9
+    assert fit_acceptor(words, labels, method="merging", effort=0.1).method == "constant"
+
+
 def test_an_unseen_letter_can_reject_or_be_skipped(no_aaa, tmp_path):
     strings = ["ab", "azb", "aaza"]
     with pytest.raises(ValueError, match=r"'z' at row 1.*unseen="):

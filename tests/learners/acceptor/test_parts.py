@@ -9,6 +9,7 @@ from scipy import integrate, stats
 
 from jaxrules.learners.acceptor import codes, damage, edits, strings, tables
 from jaxrules.learners.acceptor.beam import Letters, Search
+from jaxrules.learners.acceptor.found import tally
 from jaxrules.learners.acceptor.letters import LetterCode
 from jaxrules.learners.acceptor.lookahead import Lookahead
 from jaxrules.learners.acceptor.suffixes import Suffixes
@@ -114,6 +115,21 @@ def test_discordant_damage_finds_the_wrongly_merged_transition():
     words = [(0, 2), (1, 3), (4, 2)]
     table = np.array([[1, 1, -1, -1, 1], [-1, -1, 2, 2, -1], [-1] * 5])
     loads, rng = np.array([100.0, 20, 100]), np.random.default_rng(0)
-    site = damage.Site(table, np.ones((1, 3)), Suffixes(words), loads, rng)
+    site = damage.Site(table, np.ones((1, 3)), Suffixes(words), loads[None], loads, rng)
     changes = sum(damage.discordant(site)[:3] != table for _ in range(100))
     assert changes.argmax() == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_suspect_damage_opens_a_wrong_transition_and_few_others(seed):
+    rng = np.random.default_rng(seed)
+    table = np.append(np.arange(1, 31), rng.integers(31, size=32)).reshape(31, 2)
+    words = list(itertools.product(range(2), repeat=11))
+    labels = np.eye(2)[rng.integers(2, size=31)[tables.ends(table, words)]].T
+    wrong = 16 + seed, 0
+    table[wrong] = (table[wrong] + 7) % 31
+    counts = tally(tables.ends(table, words), labels, 31)
+    site = damage.Site(table, counts, Suffixes(words), labels, np.ones(len(words)), rng)
+    opened = np.mean([damage.suspect(site) == tables.OPEN for _ in range(30)], 0)
+    assert opened[wrong] > 0.9
+    assert opened.mean() < 0.25

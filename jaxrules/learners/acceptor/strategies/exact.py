@@ -36,19 +36,15 @@ class ExactPass(Strategy):
             return None
         merger, effort = context.merger(sample), context.settings.effort
         work = effort * np.clip(WORK_PER_WORD * len(sample.words), SECOND / 4, 40 * SECOND)
-        first: Found | None = merger.best_of(starts.guesses(sample, context.rng))
-        if first and (not first.is_exact or first.length > min(limit, SMALL)):
-            first = self._first_within(merger, max(UNEXPLAINED * labels, 1.5 * SMALL), work)
-        if not first:
-            return None
+        first = merger.best_of(starts.guesses(sample, context.rng))
+        if not first.is_exact or first.length > min(limit, SMALL):
+            bound = max(UNEXPLAINED * labels, 1.5 * SMALL)
+            if not (built := self._pass_within(merger, bound, work)):
+                return None
+            first = built
         found = self._repaired(merger, first, limit, work)
         context.leads.append(found.table)
-        if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
-            return None
-        # If the labels leave some doubt, the letters may do better.
-        if found.length > max(limit / 3, SMALL) and any(
-            each.outweighs_labels(found.completed) for each in context.followers(self._part)
-        ):
+        if not self._holds_up(found, limit):
             return None
         # Where merging began far from a small DFA, descent may lead it to a smaller one.
         if found.length < SMALL < first.length / 2:
@@ -60,6 +56,14 @@ class ExactPass(Strategy):
         if self.doubted and best.method != "merging":
             return self.context.final("merging", self.doubted)
         return best
+
+    def _holds_up(self, found: Found, limit: float) -> bool:
+        if found.mistakes > found.counts.sum() / 1000 or found.length > limit:
+            return False
+        # If the labels leave some doubt, the letters may do better.
+        return found.length <= max(limit / 3, SMALL) or not any(
+            each.outweighs_labels(found.completed) for each in self.context.followers(self._part)
+        )
 
     def _repaired(self, merger: Merger, found: Found, limit: float, work: float) -> Found:
         """Repairs in spells while they gain. A DFA that stays near `limit` uses up the `work`."""
@@ -73,7 +77,7 @@ class ExactPass(Strategy):
             if is_stuck and (not is_long or merger.suffixes.work >= work):
                 return found
 
-    def _first_within(self, merger: Merger, bound: float, work: float) -> Found | None:
+    def _pass_within(self, merger: Merger, bound: float, work: float) -> Found | None:
         """Widens the beam until a pass ends within `bound` nats. None begins after `work`."""
         # Only the first pass has a margin. On a sparse sample the right DFA can trail by 100 nats,
         # until its turn comes for a merge that its rivals have made already.
