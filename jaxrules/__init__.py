@@ -65,7 +65,7 @@ from jaxrules.solvers.transformations import (
     exponentiated_gradient_update as exponentiated_gradient_update,
 )
 
-__version__ = "0.3.1"
+__version__ = "0.3.2"
 
 if _typing.TYPE_CHECKING:
     from jaxrules import plot as plot, sklearn as sklearn
