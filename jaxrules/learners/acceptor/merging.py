@@ -144,17 +144,19 @@ class Merger:
         return best
 
     def _patience(self, best: Found, explore: bool) -> int:
-        """How many attempts may fail in a row: most while the labels are still unexplained."""
-        rounds = 1 if not explore else 2 if self._explains(best) else 8
+        """How many attempts may fail in a row."""
+        rounds = 1 if not explore else 2 if self._is_on_track(best) else 10
         return len(best.table) + rounds * self.patience
 
-    def _explains(self, found: Found) -> bool:
-        return found.length < UNEXPLAINED * self.constant.length
+    def _is_on_track(self, found: Found) -> bool:
+        """Whether it explains the sample, and is not a small DFA whose mistakes may hide states."""
+        is_rough = len(found.table) <= 16 and not found.is_exact
+        return found.length < UNEXPLAINED * self.constant.length and not is_rough
 
     def _attempt(self, line: _Line, best: Found, deadline: float) -> Found | None:
         """Repairs the line's automaton or, if that keeps failing, starts again more widely."""
-        # Repairs are cheap, so the line that has explained the labels keeps to them.
-        is_ahead = line.record <= best.length and self._explains(best)
+        # Repairs are cheap, so a line that leads, and is on track, keeps to them.
+        is_ahead = line.record <= best.length and self._is_on_track(best)
         if line.failures >= self.patience and not is_ahead:
             line.current, line.failures, line.width = None, 0, 2 * line.width
         before = self.suffixes.work
@@ -183,9 +185,8 @@ class Merger:
 
     def _repair(self, source: Found, deadline: float, *, may_vary: bool) -> Found | None:
         """Damages a DFA and finishes it again. The damages that have saved most get most work."""
-        kind = np.argmin(
-            (self._spent + 1000 * len(self.loads)) / (1 + self._saved + self._saved.mean())
-        )
+        spent = self._spent + 1000 * len(self.loads)  # So what pays may go before what is untried.
+        kind = np.argmin(spent / (1 + self._saved + self._saved.mean()))
         before = self.suffixes.work
         strings = self.suffixes, self.counts, self.loads
         site = damage.Site(source.table, source.counts, *strings, self.rng)
